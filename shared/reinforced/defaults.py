@@ -1,0 +1,33 @@
+"""Presets and tuned defaults: partial specs, kept in `defaults.toml`."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from reinforced.envs import EnvInfo
+
+GENERAL_MAX_STEPS = 1_024_000
+GENERAL_MAX_EPISODE_STEPS = 1000
+
+Partial = dict[str, Any]
+
+
+@cache
+def _data() -> dict[str, Any]:
+    return tomllib.loads(files("reinforced").joinpath("defaults.toml").read_text(encoding="utf-8"))
+
+
+def presets() -> dict[str, Partial]:
+    """Each preset's `description`, `hyperparameters`, `stop`, `keep` and `evaluation`."""
+    shared = _data()["every_preset"]
+    return {
+        name: shared | preset | {"hyperparameters": shared["hyperparameters"] | preset["hyperparameters"]}
+        for name, preset in _data()["presets"].items()
+    }
+
+
+def tuned(env: EnvInfo) -> Partial:
+    """The `hyperparameters` and `stop` that suit an environment."""
+    general = {"stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold}}
+    return general | dict(_data()["tuned"].get(env.id, {}))

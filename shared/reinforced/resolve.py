@@ -1,0 +1,158 @@
+"""From a request to the one complete spec that repeats the run.
+
+Precedence: the request, then the named preset, the job it continues or the environment's tuned defaults,
+then the general defaults. An inherited value gives way to a requested one; two requested ones can clash.
+"""
+
+import secrets
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from reinforced import defaults, envs, limits
+from reinforced.envs import Catalogue, EnvInfo
+from reinforced.faults import Fault, SpecError, parse
+from reinforced.spec import Hyperparameters, Spec
+
+Values = dict[str, Any]
+
+_GENERAL = Hyperparameters().model_dump()
+_CRITIC = ("gae_lambda", "value_learning_rate", "value_hidden_sizes", "value_steps")
+_POLICY_SHAPE = ("hidden_sizes", "activation", "normalize_observations")
+_BYTES_PER_STEP = 96  # reward, flags, returns and the loss's temporaries
+
+
+def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: Spec | None = None) -> Spec:
+    """Fill in every default and the seed, or raise SpecError. `parent` is the spec of `from_job`."""
+    if not isinstance(request, Spec):
+        request = parse(Spec, request)
+    env = envs.find(request.env, envs.shipped() if catalogue is None else catalogue)
+    asked = request.model_dump(exclude_unset=True)
+    if request.preset:
+        base = defaults.presets()[request.preset]
+    elif parent:
+        base = parent.model_dump(include={"hyperparameters", "stop", "keep", "evaluation"})
+    else:
+        base = defaults.tuned(env)
+
+    wanted = asked.get("hyperparameters", {})
+    inherited = _GENERAL | base.get("hyperparameters", {})
+    if request.preset:
+        # Naming a preset asks for its baseline, so critic settings cannot quietly switch it.
+        wanted = {"baseline": inherited["baseline"]} | wanted
+    # Null asks for the default, except where it is a setting of its own.
+    wanted = {name: value for name, value in wanted.items() if value is not None or name == "max_grad_norm"}
+    if faults := list(_contradictions(wanted)):
+        raise SpecError(faults)
+
+    spec = Spec.model_validate(
+        {"env_kwargs": parent.env_kwargs if parent else {}, "keep": base.get("keep", request.keep)}
+        | asked
+        | {
+            "env": env.id,
+            "seed": secrets.randbelow(limits.MAX_SEED + 1) if request.seed is None else request.seed,
+            "hyperparameters": _hyperparameters(wanted, inherited, env),
+            "stop": _stop(asked.get("stop"), base["stop"]),
+            "evaluation": base.get("evaluation", {}) | asked.get("evaluation", {}),
+        }
+    )
+    faults = [*envs.kwarg_faults(spec.env_kwargs, env), *_excesses(spec.hyperparameters, env)]
+    if faults := faults + (list(_mismatches(spec, parent)) if parent else []):
+        raise SpecError(faults)
+    return spec
+
+
+def _fault(name: str, value: Any, message: str) -> Fault:
+    return Fault(field=f"hyperparameters.{name}", value=value, message=message)
+
+
+def _contradictions(wanted: Values) -> Iterator[Fault]:
+    episodes, steps, num_envs = map(wanted.get, ("episodes_per_update", "steps_per_update", "num_envs"))
+    if episodes and steps:
+        yield _fault("steps_per_update", steps, "excludes episodes_per_update; leave one of them out")
+    if episodes and num_envs and num_envs > episodes:
+        yield _fault("num_envs", num_envs, f"exceeds episodes_per_update; use at most {episodes}")
+    if steps and num_envs and steps % num_envs:
+        fix = _round_up(steps, num_envs)
+        yield _fault("steps_per_update", steps, f"should be a multiple of num_envs, such as {fix}")
+    if wanted.get("baseline", "value") != "value":
+        for name in filter(wanted.__contains__, _CRITIC):
+            message = f"needs a critic, but the baseline is {wanted['baseline']}; set baseline to value"
+            yield _fault(name, wanted[name], message)
+    if wanted.get("returns") == "episode" and wanted.get("gae_lambda", 1) != 1:
+        yield _fault("gae_lambda", wanted["gae_lambda"], "needs returns to go; use 1, or change returns")
+    if wanted.get("update") == "per_step" and "loss_average" in wanted:
+        yield _fault("loss_average", wanted["loss_average"], "per_step updates average nothing; leave it out")
+
+
+def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
+    values = inherited | wanted
+    if any(name in wanted for name in _CRITIC):
+        values["baseline"] = "value"
+    for name in _CRITIC:
+        setting = _GENERAL[name] if values[name] is None else values[name]
+        values[name] = setting if values["baseline"] == "value" else None
+    if values["returns"] == "episode" and values["baseline"] == "value":
+        values["gae_lambda"] = 1.0
+    values["loss_average"] = (values["loss_average"] or "steps") if values["update"] == "batch" else None
+    cap = values["max_episode_steps"] or env.max_episode_steps or defaults.GENERAL_MAX_EPISODE_STEPS
+    return values | _batch(wanted, values) | {"max_episode_steps": cap}
+
+
+def _batch(wanted: Values, values: Values) -> Values:
+    episodes, steps, num_envs = values["episodes_per_update"], values["steps_per_update"], values["num_envs"]
+    if "steps_per_update" in wanted:
+        episodes = None
+        num_envs = max(count for count in range(1, num_envs + 1) if steps % count == 0)
+    elif episodes or values["baseline"] != "value" or values["returns"] == "episode":
+        # Cutting episodes is biased without a critic to finish them, so it is never inherited.
+        episodes, steps = episodes or num_envs, None
+        num_envs = min(num_envs, episodes)
+    else:
+        steps = _round_up(steps, num_envs)
+    return {"episodes_per_update": episodes, "steps_per_update": steps, "num_envs": num_envs}
+
+
+def _stop(asked: Values | None, default: Values) -> Values:
+    if asked is None:
+        return default
+    if asked.get("max_steps") or asked.get("max_episodes"):
+        return asked
+    return asked | {name: default.get(name) for name in ("max_steps", "max_episodes")}
+
+
+def _excesses(settings: Hyperparameters, env: EnvInfo) -> Iterator[Fault]:
+    if settings.action_mask and not env.action_mask:
+        yield _fault("action_mask", True, f'{env.id} publishes no info["action_mask"]; leave it out')
+    if not env.compiled and settings.num_envs > limits.MAX_GYMNASIUM_ENVS:
+        message = f"{env.id} is not compiled, so the limit is {limits.MAX_GYMNASIUM_ENVS}"
+        yield _fault("num_envs", settings.num_envs, message)
+    for name in ("hidden_sizes", "value_hidden_sizes"):
+        widths = [env.observation_size, *(getattr(settings, name) or []), env.output_size]
+        if (count := sum((a + 1) * b for a, b in pairwise(widths))) > limits.MAX_PARAMETERS:
+            message = f"makes {count:,} parameters, over the limit of {limits.MAX_PARAMETERS:,}; narrow it"
+            yield _fault(name, widths[1:-1], message)
+    name = "steps_per_update" if settings.steps_per_update else "episodes_per_update"
+    steps = settings.steps_per_update or (settings.episodes_per_update or 0) * (
+        settings.max_episode_steps or 0
+    )
+    size = steps * (_BYTES_PER_STEP + 8 * env.observation_size + 32 * env.output_size)
+    if size > limits.MAX_BATCH_BYTES:
+        message = (
+            f"a batch of up to {steps:,} steps needs {size / 2**30:,.1f} GiB, over the limit of "
+            f"{limits.MAX_BATCH_BYTES // 2**30} GiB; make the batch or max_episode_steps smaller"
+        )
+        yield _fault(name, getattr(settings, name), message)
+
+
+def _mismatches(spec: Spec, parent: Spec) -> Iterator[Fault]:
+    if spec.env != parent.env:
+        yield Fault(field="env", value=spec.env, message=f"from_job trained on {parent.env}; use that")
+    for name in _POLICY_SHAPE:
+        ours, theirs = getattr(spec.hyperparameters, name), getattr(parent.hyperparameters, name)
+        if ours != theirs:
+            yield _fault(name, ours, f"from_job's policy has {theirs}; use that")
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple

@@ -1,0 +1,173 @@
+"""The documents of the HTTP API, shared by the server and the client."""
+
+from datetime import datetime
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from reinforced.envs import EnvInfo
+from reinforced.faults import Fault
+from reinforced.outcome import Progress, Record, Result
+from reinforced.spec import Evaluation, Hyperparameters, Section, Seed, Spec, Stop, Text
+
+T = TypeVar("T")
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+FINISHED: tuple[Status, ...] = ("succeeded", "failed", "cancelled")
+
+
+class Page(Record, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = None
+    """Pass it as `cursor` for the next page. Null on the last one."""
+
+
+class Problem(Record):
+    """An RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[Fault] = []
+
+
+class JobError(Record):
+    code: Literal["env_error", "diverged", "timeout", "out_of_memory", "crashed", "worker_lost", "internal"]
+    message: str
+    traceback: str | None = None
+
+
+class Job(Record):
+    id: str
+    status: Status
+    spec: Spec
+    """Fully resolved: posting it again repeats the run."""
+    attempts: int
+    progress: Progress
+    result: Result | None
+    error: JobError | None
+    waiting_for: str | None = None
+    """Why a queued job waits, when no live worker can take it."""
+    replay: Literal["queued", "running", "succeeded", "failed"] | None = None
+    """The state of `replay.gif`, once asked for."""
+    replay_error: str | None = None
+    sweep_id: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Episode(Record):
+    """One episode or, in a downsampled history, the means of a run of them that ends with `episode`."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    episode: int
+    """Counts from 1."""
+    step: int
+    return_: float = Field(alias="return")
+    length: float | int
+
+
+class Update(Record):
+    """The fields of `reinforced.outcome.UpdateMetrics`."""
+
+    update: int
+    step: int
+    episode: int
+    loss: float
+    entropy: float
+    grad_norm: float
+    value_loss: float | None
+    mean_return: float | None
+    seconds: float
+
+
+class Artifact(Record):
+    name: str
+    size: int
+    sha256: str
+
+
+class Env(EnvInfo):
+    available: bool
+    """Whether a live worker has it."""
+
+
+class Preset(Record):
+    name: str
+    description: str
+    hyperparameters: Hyperparameters
+    stop: Stop
+    keep: Literal["best", "last"]
+    evaluation: Evaluation
+
+
+class Worker(Record):
+    id: str
+    devices: list[Literal["cpu", "cuda"]]
+    cores: int
+    envs: list[str]
+    job_id: str | None
+    started_at: datetime
+    last_seen_at: datetime
+
+
+class Workers(Page[Worker]):
+    queued: int
+    running: int
+    oldest_queued_seconds: float | None
+
+
+class SweepRequest(Section):
+    """One job for each combination of the grid's values and the seeds."""
+
+    base: Spec
+    grid: dict[Text, Annotated[list[JsonValue], Field(min_length=1)]] = {}
+    """Values to try, by dotted spec path, such as `hyperparameters.learning_rate`."""
+    seeds: Annotated[list[Seed], Field(min_length=1)]
+
+
+class SweepRun(Record):
+    job_id: str
+    seed: int
+    status: Status
+    score: float | None
+    """The evaluation mean. A failed run takes the sweep's worst; null while unfinished or if cancelled."""
+    steps_to_target: int | None
+
+
+class SweepGroup(Record):
+    """The runs that share one setting."""
+
+    settings: dict[str, JsonValue]
+    iqm: float | None
+    """Interquartile mean of the runs' scores."""
+    interval: tuple[float, float] | None
+    """95% percentile bootstrap interval of `iqm`."""
+    reached_target: float | None
+    """Share of the scored runs whose training mean ever reached the target."""
+    steps_to_target: float | None
+    """Median steps that those runs took."""
+    runs: list[SweepRun]
+
+
+class SweepSummary(Record):
+    id: str
+    status: Status
+    name: str
+    env: str
+    counts: dict[Status, int]
+    """Jobs by status."""
+    created_at: datetime
+
+
+class Sweep(SweepSummary):
+    request: dict[str, JsonValue]
+    """As submitted."""
+    groups: list[SweepGroup]
+    """Best first."""
+    best_job_id: str | None
+    """The highest-scoring job of the best group."""
+    best_policy_url: str | None

@@ -1,0 +1,138 @@
+"""The job spec, declared once: validation, OpenAPI, CLI options, the form and the manual come from it.
+
+The defaults here are the general ones. `reinforced.resolve` lays presets and tuned defaults over them.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints
+
+from reinforced import limits
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_lower)
+Whole = BeforeValidator(_whole)
+Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED), Whole]
+Count = Annotated[int, Field(ge=1, le=limits.MAX_STEPS), Whole]
+Rate = Annotated[float, Field(gt=0, le=1e6)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH), Whole]
+Widths = Annotated[list[Width], Field(max_length=limits.MAX_LAYERS)]
+Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Hyperparameters(Section):
+    """How the policy is shaped and how it learns."""
+
+    hidden_sizes: Widths = [64, 64]
+    """Widths of the policy's hidden layers. An empty list gives a linear policy."""
+    activation: Annotated[Literal["tanh", "relu"], AnyCase] = "tanh"
+    """Activation of the hidden layers, in the policy and the critic."""
+    optimizer: Annotated[Literal["adam", "rmsprop", "sgd"], AnyCase] = "adam"
+    """Optimiser of the policy and the critic, with torch's default settings."""
+    learning_rate: Rate = 0.003
+    """Step size of the policy."""
+    lr_schedule: Annotated[Literal["constant", "linear"], AnyCase] = "linear"
+    """`linear` lowers both learning rates to zero over the step or episode budget."""
+    gamma: Fraction = 0.99
+    """Discount factor."""
+    returns: Annotated[Literal["episode", "to_go", "weighted_to_go"], AnyCase] = "to_go"
+    """What weighs step t: the episode's return G_0, the return to go G_t, or gamma^t G_t."""
+    baseline: Annotated[Literal["none", "mean", "value"], AnyCase] = "value"
+    """What is subtracted from the return: nothing, the other episodes' mean, or a learned V(s)."""
+    gae_lambda: Fraction | None = 0.95
+    """With the `value` baseline: 1 is plain Monte Carlo, and less leans on the critic."""
+    value_learning_rate: Rate | None = 0.003
+    """With the `value` baseline: step size of the critic."""
+    value_hidden_sizes: Widths | None = [64, 64]
+    """With the `value` baseline: widths of the critic's hidden layers."""
+    value_steps: Annotated[int, Field(ge=1, le=256), Whole] | None = 4
+    """With the `value` baseline: the critic's gradient steps per batch, each on an equal share of it."""
+    update: Annotated[Literal["batch", "per_step"], AnyCase] = "batch"
+    """One gradient step per batch, or one per time step, in order, at the current weights."""
+    loss_average: Annotated[Literal["steps", "episodes"], AnyCase] | None = "steps"
+    """With `batch` updates: divide the summed loss by the number of steps or of episodes."""
+    episodes_per_update: Count | None = None
+    """Learn from exactly this many whole episodes at a time. Excludes `steps_per_update`."""
+    steps_per_update: Count | None = 2048
+    """Learn from this many steps at a time, a multiple of `num_envs`. Cuts episodes."""
+    num_envs: Annotated[int, Field(ge=1, le=limits.MAX_ENVS), Whole] = 16
+    """Environments stepped together."""
+    max_episode_steps: Annotated[int, Field(ge=1, le=limits.MAX_EPISODE_STEPS), Whole] | None = None
+    """Episodes are truncated at this length. Defaults to the environment's own limit, or else 1,000."""
+    normalize_advantages: bool = True
+    """Give each batch's advantages mean 0 and standard deviation 1."""
+    normalize_observations: bool = True
+    """Standardise observations by their running mean and variance. The exported policy does it too."""
+    entropy_coef: Annotated[float, Field(ge=0, le=1e6)] = 0.0
+    """Weight of the entropy bonus."""
+    max_grad_norm: Rate | None = None
+    """Scale the policy's gradient down to this norm when it is longer."""
+    initial_std: Annotated[float, Field(ge=1e-3, le=1e3)] = 0.6
+    """Continuous actions: the first standard deviation, as a share of half the action's range."""
+    action_mask: bool = False
+    """Allow only the actions in `info["action_mask"]`: in training, evaluation and the exported policy."""
+
+
+class Stop(Section):
+    """When training ends: at the end of the update in which the first of these is met."""
+
+    max_steps: Count | None = None
+    """Budget of environment steps."""
+    max_episodes: Count | None = None
+    """Budget of episodes."""
+    max_seconds: Annotated[float, Field(gt=0, le=limits.MAX_SECONDS)] | None = None
+    """Budget of training time, over all attempts."""
+    target_return: float | None = None
+    """Mean training return to reach, over the fewest latest whole updates that hold 100 episodes."""
+
+
+class Evaluation(Section):
+    """How the trained policy is scored, on seeds that training never saw."""
+
+    episodes: Annotated[int, Field(ge=1, le=limits.MAX_EVALUATION_EPISODES), Whole] = 100
+    """Episodes to score in each mode."""
+    seed: Seed = 0
+    """Seed of the evaluation episodes. Jobs that share it meet the same starting states."""
+    mode: Annotated[Literal["greedy", "sampled"], AnyCase] = "greedy"
+    """Which score ranks policies: always taking the likeliest action, or sampling."""
+
+
+class Spec(Section):
+    """A training job. Only `env` is required."""
+
+    env: Text
+    """A Gymnasium environment id, such as `CartPole-v1`."""
+    env_kwargs: Annotated[dict[Text, JsonValue], Field(max_length=limits.MAX_KWARG_ITEMS)] = {}
+    """Arguments of the environment, from those that `/v1/envs` lists."""
+    preset: Annotated[Literal["classic", "trajectory", "textbook"], AnyCase] | None = None
+    """A named algorithm that fixes every hyperparameter which the request leaves out."""
+    from_job: Text | None = None
+    """Id of a finished job to train on from. It supplies the hyperparameters that the request leaves out."""
+    seed: Seed | None = None
+    """Seed of the run. Drawn at random when left out."""
+    device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
+    """Where to train. A `cuda` job waits for a worker with a GPU."""
+    name: Text = ""
+    """A label for people."""
+    tags: Annotated[list[Text], Field(max_length=limits.MAX_TAGS)] = []
+    """Labels to filter jobs by."""
+    hyperparameters: Hyperparameters = Hyperparameters()
+    stop: Stop = Stop()
+    keep: Annotated[Literal["best", "last"], AnyCase] = "best"
+    """`best` compares the best policy by training mean with the last one on validation seeds."""
+    evaluation: Evaluation = Evaluation()
