@@ -1,0 +1,39 @@
+"""Scores policies on episodes that training never saw."""
+
+from collections.abc import Iterable
+from contextlib import closing
+
+import numpy as np
+
+from reinforced.agent.devices import cpu
+from reinforced.agent.kernels.jit import Array
+from reinforced.agent.rollouts.choice import open_runner, share_out
+from reinforced.agent.rollouts.lanes import RUNNING, Policy, Pulse, Runner
+from reinforced.agent.rollouts.task import Task
+from reinforced.outcome import Score
+
+LANES = 8  # fixed, so that jobs with one evaluation seed meet the same episodes
+_HORIZON = 512
+
+
+def score(
+    task: Task, entrants: Iterable[tuple[Policy, bool]], episodes: int, keys: Array, pulse: Pulse, cores: int
+) -> list[Score]:
+    """Play each policy, greedily or not, on the same episodes."""
+    keys, scores = keys[:episodes], []
+    with closing(open_runner(task, keys, _HORIZON, pulse, cpu, cores)) as runner:
+        start = runner.state()
+        for policy, greedy in entrants:
+            runner.restore(start)
+            returns = _play(runner, policy, share_out(episodes, len(keys)), greedy)
+            scores.append(Score(mean=returns.mean(), std=returns.std(), episodes=len(returns)))
+    return scores
+
+
+def _play(runner: Runner, policy: Policy, quota: Array, greedy: bool) -> Array:
+    returns = []
+    while quota.any():
+        steps = runner.run(policy, quota, greedy)
+        returns.append(steps.totals[(steps.ends != RUNNING) & (np.arange(_HORIZON) < steps.count[:, None])])
+        quota = steps.quota.copy()
+    return np.concatenate(returns)

@@ -1,0 +1,77 @@
+"""A policy as files: `policy.onnx`, `policy.json` and `policy.safetensors`."""
+
+import json
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from reinforced.agent import spaces
+from reinforced.agent.network import split_layers
+from reinforced.agent.onnx_graph import build_model
+from reinforced.agent.rollouts.lanes import Policy
+from reinforced.agent.rollouts.task import Task
+from reinforced.encoding import flat_observation
+from reinforced.policy import FORMAT_VERSION, METADATA_KEY, open_session
+from reinforced.spec import Spec
+
+
+def describe(spec: Spec, task: Task) -> dict[str, Any]:
+    """`policy.json`, but for its example."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "env": spec.env,
+        "env_kwargs": spec.env_kwargs,
+        "max_episode_steps": task.cap,
+        "observation_space": spaces.describe(task.spaces.observation),
+        "observation_parts": task.spaces.observation_parts(),
+        "action_space": spaces.describe(task.spaces.action),
+        "action_mask": task.masked,
+        "hidden_sizes": spec.hyperparameters.hidden_sizes,
+        "activation": spec.hyperparameters.activation,
+    }
+
+
+def files(policy: Policy, description: dict[str, Any]) -> dict[str, bytes]:
+    model = build_model(policy, description)
+    space = description["observation_space"]
+    inputs: dict[str, Any] = {"observation": flat_observation(_inside(space), space)[None]}
+    if description["action_mask"]:
+        inputs["action_mask"] = np.ones((1, policy.head.choices.sum()), np.bool_)
+    (action,) = open_session(model.SerializeToString()).run(["action"], inputs)
+    example = {
+        "input": {name: x.tolist() for name, x in inputs.items()},
+        "output": {"action": action.tolist()},
+    }
+    text = json.dumps(description | {"example": example}, allow_nan=False)
+    model.metadata_props.add(key=METADATA_KEY, value=text)
+    return {
+        "policy.onnx": model.SerializeToString(),
+        "policy.json": f"{text}\n".encode(),
+        "policy.safetensors": _weights(policy, text),
+    }
+
+
+def _inside(space: dict[str, Any]) -> Any:
+    """The element of a described space that is nearest to zero."""
+    match space["type"]:
+        case "Tuple":
+            return [_inside(part) for part in space["spaces"]]
+        case "Dict":
+            return {key: _inside(part) for key, part in space["spaces"].items()}
+        case "Box":
+            return np.fmin(np.fmax(0.0, np.array(space["low"], float)), np.array(space["high"], float))
+    return space.get("start", np.zeros(space["shape"]))
+
+
+def _weights(policy: Policy, description: str) -> bytes:
+    """Named and shaped for an `nn.Sequential` of `nn.Linear` layers with an activation between each two."""
+    mlp, head = policy.mlp, policy.head
+    arrays = {"observation_shift": mlp.shift, "observation_scale": mlp.scale}
+    arrays["observation_bound"] = np.array([mlp.bound])
+    for index, (matrix, bias) in enumerate(split_layers(mlp.weights, mlp.sizes.tolist())):
+        arrays |= {f"network.{2 * index}.weight": matrix.T, f"network.{2 * index}.bias": bias}
+    if len(policy.std):
+        arrays |= {"std": policy.std, "action_centre": head.centre, "action_radius": head.radius}
+    arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+    return safetensors.numpy.save(arrays, {METADATA_KEY: description})

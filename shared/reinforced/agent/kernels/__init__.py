@@ -1,0 +1,1 @@
+"""Compiled building blocks: random numbers, and a multilayer perceptron for the CPU."""

@@ -1,0 +1,36 @@
+"""How the agent's functions are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+Array = np.ndarray[Any, Any]
+
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_COMPILED = [text for path in _SOURCES if b"kernels.jit import" in (text := path.read_bytes())]
+_DIGEST = hashlib.sha256(b"".join(_COMPILED)).hexdigest()[:12]
+
+
+def kernel(function: F) -> F:
+    """Compile for the CPU and cache on disk. A kernel cannot allocate, and so counts no references."""
+    # numba's cache notices edits to the kernel's own file only, and names its entries by __qualname__.
+    function.__qualname__ += f"_{_DIGEST}"
+    return cast(
+        F, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)(function)
+    )
+
+
+def portable(function: F) -> F:
+    """Leave as plain Python, and compile into whichever CPU or CUDA kernel calls it."""
+    return cast(F, register_jitable(function))
+
+
+def inlined(function: F) -> F:
+    """For a helper that returns a view, which a function that counts no references cannot do."""
+    return cast(F, numba.njit(inline="always")(function))

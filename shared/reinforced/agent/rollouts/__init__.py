@@ -1,0 +1,1 @@
+"""Playing episodes: with compiled dynamics, or through Gymnasium."""

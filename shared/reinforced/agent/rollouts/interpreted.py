@@ -1,0 +1,171 @@
+"""Rollouts of any Gymnasium environment, with one network call for all lanes.
+
+Simulators cannot be copied, so a checkpoint holds the commands of the episodes in progress. Each episode's
+seed follows from its lane and number, and `restore` plays those commands again.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from reinforced.agent.errors import EnvError, blaming
+from reinforced.agent.kernels.jit import Array, kernel
+from reinforced.agent.kernels.mlp import CHUNK, Scratch, block, forward_chunk, scratch_for
+from reinforced.agent.rollouts.lanes import (
+    RUNNING,
+    TERMINATED,
+    TRUNCATED,
+    Lanes,
+    Policy,
+    Pulse,
+    Steps,
+    act,
+    begin_episode,
+    ensure_finite,
+    is_playing,
+    record,
+)
+from reinforced.agent.rollouts.task import Task
+from reinforced.encoding import flat_mask
+
+# These keep physics state across `reset`, so only a new instance repeats itself.
+_REBUILT_EACH_EPISODE = ("gymnasium.envs.box2d.bipedal_walker:", "gymnasium.envs.box2d.car_racing:")
+
+
+@kernel
+def _begin(lanes: Lanes, lane: int) -> None:
+    begin_episode(lanes, lane)
+
+
+@kernel
+def _act(policy: Policy, greedy: bool, lanes: Lanes, steps: Steps, scratch: Scratch, playing: Array) -> int:
+    """Give each playing lane its command, list those lanes in `playing`, and count them."""
+    mlp, count = policy.mlp, 0
+    for top in range(0, len(playing), CHUNK):
+        chunk = lanes.observation[top : top + CHUNK]
+        forward_chunk(mlp, chunk, scratch.activations)
+        outputs = block(scratch.activations, mlp.sizes, len(mlp.sizes) - 1, len(chunk))
+        for lane in range(top, top + len(chunk)):
+            if is_playing(steps, lane) and act(policy, outputs[lane - top], greedy, lanes, steps, lane):
+                playing[count] = lane
+                count += 1
+    return count
+
+
+@kernel
+def _record(rewards: Array, ends: Array, lanes: Lanes, steps: Steps, playing: Array) -> None:
+    for lane in playing:
+        record(rewards[lane], ends[lane], lanes, steps, lane)
+
+
+class GymnasiumRunner:
+    def __init__(self, task: Task, keys: Array, horizon: int, pulse: Pulse) -> None:
+        self.task, self.pulse, self.head = task, pulse, task.spaces.head()
+        self.lanes = Lanes.create(keys, task.spaces, task.masked)
+        self.steps = Steps.create(self.lanes, self.head, horizon)
+        self.flatten, self.decode = task.spaces.flattener(), task.spaces.decoder()
+        self.rebuilds = str(task.registration.entry_point).startswith(_REBUILT_EACH_EPISODE)
+        self.commands: list[list[list[float]]] = [[] for _ in keys]
+        self.envs = []
+        for lane in range(len(keys)):
+            pulse()
+            with blaming(task.id):
+                self.envs.append(task.make())
+                self._restart(lane)
+
+    def run(self, policy: Policy, quota: Array, greedy: bool) -> Steps:
+        lanes, steps, scratch = self.lanes, self.steps, scratch_for(policy.mlp)
+        steps.count[:], steps.quota[:] = 0, quota
+        playing, rewards, ends = np.zeros_like(quota), np.zeros(len(quota)), np.zeros(len(quota), np.int8)
+        while count := _act(policy, greedy, lanes, steps, scratch, playing):
+            self.pulse()
+            with blaming(self.task.id):
+                actions, commands, ended = self.decode(lanes.command), lanes.command.tolist(), []
+                for lane in playing[:count].tolist():
+                    self.commands[lane].append(commands[lane])
+                    rewards[lane], ends[lane] = _, end = self._step(lane, actions[lane])
+                    if end != RUNNING:
+                        ended.append(lane)
+                _record(rewards, ends, lanes, steps, playing[:count])
+                for lane in ended:
+                    if not steps.faulty[lane]:
+                        self._restart(lane)
+        ensure_finite(self.task.id, lanes, steps)
+        return steps
+
+    def _step(self, lane: int, action: Any) -> tuple[float, int]:
+        observation, reward, terminated, truncated, info = self.envs[lane].step(action)
+        if not math.isfinite(reward := float(reward)):
+            raise EnvError(f"{self.task.id} gave a reward of {reward}")
+        self.lanes.observation[lane] = self.flatten(observation)
+        if terminated or truncated:
+            return reward, TERMINATED if terminated else TRUNCATED
+        if self.task.masked:
+            self._read_mask(lane, info)
+        return reward, RUNNING
+
+    def _restart(self, lane: int) -> None:
+        _begin(self.lanes, lane)
+        if self.rebuilds:
+            self.envs[lane].close()
+            self.envs[lane] = self.task.make()
+        # Gymnasium hashes the seed, so its draws are unrelated to ours. Some environments take only 32 bits.
+        observation, info = self.envs[lane].reset(seed=int(self.lanes.stream[lane, 0]) % 2**32)
+        self.lanes.observation[lane] = self.flatten(observation)
+        self.commands[lane] = []
+        if self.task.masked:
+            self._read_mask(lane, info)
+
+    def _read_mask(self, lane: int, info: dict[str, Any]) -> None:
+        if "action_mask" not in info:
+            raise EnvError(
+                f'{self.task.id} gave no info["action_mask"]; publish one, or leave action_mask out'
+            )
+        mask, choices = flat_mask(info["action_mask"]), self.head.choices
+        if len(mask) != choices.sum() or not np.logical_or.reduceat(mask, choices.cumsum() - choices).all():
+            raise EnvError(
+                f"{self.task.id} gave the action mask {mask.tolist()}; it should have {choices.sum()} entries "
+                "and allow an option in each part of the action"
+            )
+        self.lanes.mask[lane] = mask
+
+    def state(self) -> dict[str, Array]:
+        commands = np.array([row for lane in self.commands for row in lane])
+        lanes = {name: array.copy() for name, array in self.lanes._asdict().items()}
+        return lanes | {"commands": commands.reshape(-1, self.head.action_size)}
+
+    def restore(self, state: dict[str, Array]) -> int:
+        saved, restarted = Lanes(*(state[name] for name in Lanes._fields)), 0
+        self.lanes.episode[:] = saved.episode - 1
+        for lane, commands in enumerate(np.split(state["commands"], saved.age.cumsum()[:-1])):
+            if self._replay(lane, commands, saved):
+                for ours, theirs in zip(self.lanes, saved, strict=True):
+                    ours[lane] = theirs[lane]
+                self.commands[lane] = commands.tolist()
+            else:
+                restarted += 1
+                with blaming(self.task.id):
+                    self._restart(lane)
+        return restarted
+
+    def _replay(self, lane: int, commands: Array, saved: Lanes) -> bool:
+        """Whether playing the commands again leads to where the checkpoint was."""
+        with blaming(self.task.id):
+            self._restart(lane)
+        total = 0.0
+        for action in self.decode(commands):
+            self.pulse()
+            with blaming(self.task.id):
+                reward, end = self._step(lane, action)
+            if end != RUNNING:
+                return False
+            total += reward
+        return total == saved.total[lane] and np.array_equal(
+            self.lanes.observation[lane], saved.observation[lane]
+        )
+
+    def close(self) -> None:
+        with blaming(self.task.id):
+            for env in self.envs:
+                env.close()

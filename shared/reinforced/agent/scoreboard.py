@@ -1,0 +1,101 @@
+"""Counts a run's steps and episodes, keeps the training mean, and says when to stop."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reinforced.agent.batch import Batch
+from reinforced.agent.kernels.jit import Array
+from reinforced.agent.rollouts.lanes import RUNNING
+from reinforced.outcome import EPISODE_FIELDS, Progress, StopReason
+from reinforced.spec import Stop
+
+WINDOW = 100  # episodes
+
+_EPISODE = np.dtype(EPISODE_FIELDS)
+
+
+@dataclass
+class Scoreboard:
+    """Plain numbers and lists, so that it is its own checkpoint."""
+
+    steps: int = 0
+    episodes: int = 0
+    updates: int = 0
+    seconds: float = 0.0
+    counts: list[int] = field(
+        default_factory=list
+    )  # episodes of the fewest latest updates that fill the window
+    sums: list[float] = field(default_factory=list)  # and their summed returns
+    settled: bool = False
+    best_mean: float | None = None
+    steps_to_target: int | None = None
+    restarted_episodes: int = 0
+
+    def record(self, batch: Batch) -> Array:
+        """Count one update, and list its episodes in the order in which they finished."""
+        episodes = _finished_episodes(batch, self.steps)
+        self.steps += len(batch)
+        self.episodes += len(episodes)
+        self.updates += 1
+        if len(episodes):
+            self.counts.append(len(episodes))
+            self.sums.append(float(episodes["return"].sum()))
+            while sum(self.counts) - self.counts[0] >= WINDOW:
+                del self.counts[0], self.sums[0]
+        # Long episodes finish last, so the mean misleads until every lane has had its say.
+        if not self.settled and self.episodes >= WINDOW:
+            self.settled = self._every_lane_has_finished(batch)
+        return episodes
+
+    def _every_lane_has_finished(self, batch: Batch) -> bool:
+        """A lane has not if its first episode, cut once more, is as old as the run."""
+        oldest = batch.at_ends(batch.source.ages)[~batch.finished] + 1
+        return not bool((oldest * len(batch.source.count) == self.steps).any())
+
+    @property
+    def mean_return(self) -> float | None:
+        return sum(self.sums) / sum(self.counts) if self.counts else None
+
+    def reaches(self, level: float | None) -> bool:
+        return self.settled and level is not None and sum(self.sums) / sum(self.counts) >= level
+
+    def stop_reason(self, stop: Stop) -> StopReason | None:
+        if self.reaches(stop.target_return):
+            return "target_return"
+        if stop.max_steps and self.steps >= stop.max_steps:
+            return "max_steps"
+        if stop.max_episodes and self.episodes >= stop.max_episodes:
+            return "max_episodes"
+        return "max_seconds" if stop.max_seconds and self.seconds >= stop.max_seconds else None
+
+    def budget_left(self, stop: Stop) -> float:
+        """From 1 down to 0."""
+        return 1 - max(self.steps / (stop.max_steps or np.inf), self.episodes / (stop.max_episodes or np.inf))
+
+    def progress(self) -> Progress:
+        return Progress(
+            steps=self.steps,
+            episodes=self.episodes,
+            updates=self.updates,
+            mean_return=self.mean_return,
+            seconds=self.seconds,
+            steps_per_second=self.steps / self.seconds if self.seconds else 0.0,
+        )
+
+
+def _finished_episodes(batch: Batch, steps_before: int) -> Array:
+    source, (lanes, horizon) = batch.source, batch.source.ends.shape
+    ends, totals, ages = (
+        batch.at_ends(x).numpy(force=True) for x in (source.ends, source.totals, source.ages)
+    )
+    lane, time = np.divmod(batch.slots.numpy(force=True), horizon)
+    position = time * lanes + lane + 1
+    order = np.flatnonzero(ends != RUNNING)
+    order = order[position[order].argsort()]
+    episodes = np.empty(len(order), _EPISODE)
+    episodes["return"], episodes["length"] = totals[order], ages[order] + 1
+    # Lanes that stop at their quota leave gaps in time, but then the batch is nothing but these episodes.
+    gapless = len(batch) == lanes * horizon
+    episodes["step"] = steps_before + (position[order] if gapless else episodes["length"].cumsum())
+    return episodes

@@ -1,0 +1,129 @@
+"""Finds out which environments this process can train on.
+
+`python -m reinforced.agent.survey > shared/reinforced/envs.json` renews the list of Gymnasium's own.
+"""
+
+import inspect
+import json
+import logging
+import math
+from importlib.util import find_spec
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from reinforced import envs
+from reinforced.agent.errors import EnvError, blaming
+from reinforced.agent.rollouts.task import Task
+from reinforced.envs import EnvInfo
+from reinforced.resolve import resolve
+from reinforced.spec import Spec
+
+log = logging.getLogger(__name__)
+
+# Gymnasium's families of environments: our extra for each, and the module that the extra installs.
+_FAMILIES = {"classic_control": None, "toy_text": None, "box2d": "box2d", "mujoco": "mujoco"}
+_MODULES = {"box2d": "Box2D", "mujoco": "mujoco"}
+# Arguments that open windows, print, or index into a simulator's memory.
+_WITHHELD = {"render_mode", "default_camera_config", "verbose", "main_body", "frame_skip"}
+
+
+def survey() -> list[EnvInfo]:
+    """Gymnasium's installed environments, and all others that are registered and can be built."""
+    found = [env for env in envs.shipped().values() if env.id in gymnasium.registry and _is_installed(env)]
+    for registration in list(gymnasium.registry.values()):
+        if registration.id not in envs.shipped() and not _is_gymnasiums(registration):
+            try:
+                found.append(examine(registration))
+            except EnvError as error:
+                log.warning("not offering %s: %s", registration.id, error)
+    return found
+
+
+def complete(request: dict[str, Any]) -> Spec:
+    """Resolve a request against the environments that are registered in this process."""
+    catalogue, env_id = dict(envs.shipped()), request.get("env")
+    if isinstance(env_id, str) and env_id in gymnasium.registry and env_id not in catalogue:
+        catalogue[env_id] = examine(gymnasium.registry[env_id])
+    return resolve(request, catalogue)
+
+
+def examine(registration: EnvSpec) -> EnvInfo:
+    """Build an environment to see what it is like. Raises EnvError if it cannot be trained on."""
+    task = Task.named(registration.id, {}, cap=1)
+    with blaming(task.id), task.make() as env:
+        _, info = env.reset(seed=0)
+    family = _family(registration)
+    offered = _constructor_defaults(registration) | registration.kwargs if family else registration.kwargs
+    return EnvInfo(
+        id=task.id,
+        observation_space=_summary(task.spaces.observation),
+        action_space=_summary(task.spaces.action),
+        observation_size=task.spaces.observation_size,
+        output_size=task.spaces.head().output_size,
+        max_episode_steps=registration.max_episode_steps,
+        reward_threshold=registration.reward_threshold,
+        kwargs={
+            name: _as_json(value)
+            for name, value in offered.items()
+            if _is_plain(value)
+            and not envs.is_path(name, _as_json(value))
+            and name not in (_WITHHELD if family else {"render_mode"})
+        },
+        action_mask="action_mask" in info,
+        compiled=task.dynamics is not None,
+        extra=_FAMILIES.get(family or ""),
+    )
+
+
+def gymnasiums_own() -> list[EnvInfo]:
+    """Examine every environment that belongs in `envs.json`. Needs every extra."""
+    own = [each for each in gymnasium.registry.values() if _family(each)]
+    # These need MuJoCo 2, which the mujoco extra does not install.
+    return [examine(each) for each in own if each.id != "Pusher-v4"]
+
+
+def _is_installed(env: EnvInfo) -> bool:
+    return env.extra is None or find_spec(_MODULES[env.extra]) is not None
+
+
+def _is_gymnasiums(registration: EnvSpec) -> bool:
+    """Whether Gymnasium registered it, as opposed to an operator who reuses one of its classes."""
+    entry = registration.entry_point
+    if not isinstance(entry, str):
+        return getattr(entry, "__module__", "").startswith("gymnasium.")
+    return registration.id == "Pusher-v4" or registration.namespace in ("phys2d", "tabular")
+
+
+def _family(registration: EnvSpec) -> str | None:
+    entry = str(registration.entry_point)
+    return next((family for family in _FAMILIES if entry.startswith(f"gymnasium.envs.{family}.")), None)
+
+
+def _constructor_defaults(registration: EnvSpec) -> dict[str, Any]:
+    parameters = inspect.signature(load_env_creator(str(registration.entry_point))).parameters
+    return {name: each.default for name, each in parameters.items()}
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    return (
+        all(map(_is_plain, value))
+        if isinstance(value, list | tuple)
+        else isinstance(value, int | float | str | None)
+    )
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no infinity, so the largest float32 stands for it."""
+    return json.loads(json.dumps(value), parse_constant=lambda name: math.copysign(3.4e38, float(name)))
+
+
+def _summary(space: gymnasium.Space[Any]) -> str:
+    return f"Box{list(space.shape)}" if isinstance(space, gymnasium.spaces.Box) else str(space)[:200]
+
+
+if __name__ == "__main__":
+    print("[\n" + ",\n".join(env.model_dump_json() for env in gymnasiums_own()) + "\n]")

@@ -1,0 +1,41 @@
+"""Pays every first-use cost before the first job: kernels, torch's optimisers, onnxruntime."""
+
+from importlib.util import find_spec
+from typing import Any, Literal
+
+import torch
+from numba import config
+
+from reinforced.agent.survey import complete
+from reinforced.agent.trainer import Trainer
+
+# One job for each kernel. Shapes are arguments, so no later job compiles anything.
+_JOBS: list[dict[str, Any]] = [
+    {"env": "CartPole-v1"},
+    {"env": "CartPole-v1", "preset": "textbook"},
+    {"env": "MountainCar-v0", "preset": "classic"},
+    {"env": "Acrobot-v1"},
+    {"env": "Pendulum-v1"},
+    {"env": "FrozenLake-v1"},
+    {"env": "Blackjack-v1"},
+]
+_BRIEF = {"seed": 0, "stop": {"max_steps": 1}, "evaluation": {"episodes": 1}}
+
+
+def devices() -> list[Literal["cpu", "cuda"]]:
+    has_gpu = torch.cuda.is_available() and find_spec("numba_cuda") is not None
+    return ["cpu", "cuda"] if has_gpu or config.ENABLE_CUDASIM else ["cpu"]
+
+
+def warm_up() -> None:
+    for device in devices() if not config.ENABLE_CUDASIM else ["cpu"]:
+        for job in _JOBS:
+            with Trainer(complete(job | _BRIEF | {"device": device})) as trainer:
+                for _ in trainer.train():
+                    trainer.checkpoint()
+                trainer.finish()
+                trainer.artifacts()
+
+
+if __name__ == "__main__":
+    warm_up()

@@ -1,0 +1,35 @@
+"""Plays a downloaded policy in Gymnasium itself."""
+
+import gymnasium
+import numpy as np
+
+from reinforced import envs
+from reinforced.faults import SpecError, suggest
+from reinforced.outcome import Score
+from reinforced.policy import Policy
+
+
+def evaluate(policy: Policy, episodes: int = 100, seed: int = 0, sample: bool = False) -> Score:
+    """Score a policy on the environment that it was trained for."""
+    env_id, kwargs = policy.description["env"], policy.description["env_kwargs"]
+    # A policy file may come from anyone, so it gets no more say than a request does.
+    if env_id not in gymnasium.registry:
+        raise SpecError.at(
+            "env", env_id, f"{env_id} is not registered here; {suggest(env_id, gymnasium.registry)}"
+        )
+    for name, value in kwargs.items():
+        if envs.is_path(name, value) or name == "render_mode":
+            raise SpecError.at(f"env_kwargs.{name}", value, "a policy file may not set this argument")
+
+    seeds, actions = np.random.SeedSequence(seed).spawn(2)
+    policy.generator = np.random.default_rng(actions)
+    returns = np.zeros(episodes)
+    with gymnasium.make(gymnasium.registry[env_id], policy.description["max_episode_steps"], **kwargs) as env:
+        for episode, episode_seed in enumerate(seeds.generate_state(episodes).tolist()):
+            observation, info = env.reset(seed=episode_seed)
+            terminated = truncated = False
+            while not (terminated or truncated):
+                action = policy.act(observation, sample, info.get("action_mask"))
+                observation, reward, terminated, truncated, info = env.step(action)
+                returns[episode] += float(reward)
+    return Score(mean=returns.mean(), std=returns.std(), episodes=episodes)
