@@ -1,0 +1,26 @@
+"""The database's migrations. `python -m reinforced_migrations` applies them."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+
+from reinforced.store.database import Database
+
+_LOCK = 0x5245494E  # any number that nothing else locks
+
+
+def alembic_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+def upgrade(db: Database) -> None:
+    """Bring the schema up to date, in one transaction. Safe to run twice, even at once."""
+    with db.write() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")
+        config = alembic_config()
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")

@@ -32,6 +32,10 @@ class Problem(Record):
     errors: list[Fault] = []
 
 
+class Health(Record):
+    status: Literal["ok"] = "ok"
+
+
 class JobError(Record):
     code: Literal["env_error", "diverged", "timeout", "out_of_memory", "crashed", "worker_lost", "internal"]
     message: str

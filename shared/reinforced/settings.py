@@ -6,6 +6,8 @@ from pathlib import Path
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from reinforced import limits
+
 
 def _user_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "reinforced")
@@ -31,12 +33,14 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     """`postgresql://user:password@host/name`. Without it, SQLite."""
     broker_url: str | None = Field(None, repr=False)
-    """`redis://host`. Without it, a SQLite file."""
+    """`redis://host`. Without it, a named pipe."""
     artifacts_url: str | None = Field(None, repr=False)
     """`s3://bucket/prefix`, with the usual `AWS_*` variables, or a folder."""
 
     max_queued_jobs: PositiveInt = 100_000
     """Submissions that would make the queue longer are refused."""
+    max_job_seconds: PositiveFloat = limits.MAX_SECONDS + 24 * 3600
+    """A job that has run for this long fails. The default leaves the longest `max_seconds` a day's margin."""
     retention_days: PositiveFloat | None = None
     """Delete jobs this long after they finish. Without it, they are kept."""
 

@@ -1,0 +1,68 @@
+"""What a job leaves: its policy and, on request, an animation of it."""
+
+from pathlib import PurePosixPath
+
+from flask import Response
+from werkzeug.exceptions import Conflict, Gone, NotFound
+
+from reinforced.faults import suggest
+from reinforced.resources import FINISHED, Artifact, Job, Page
+from reinforced.store import jobs, replays
+from reinforced.store.tables import StoredArtifact
+from reinforced_api.context import context
+from reinforced_api.downloads import download
+from reinforced_api.endpoints import Routes
+from reinforced_api.routes.jobs import find_job
+
+routes = Routes("Artifacts")
+
+_BYTES = "application/octet-stream"
+_MEDIA_TYPES = {".json": "application/json", ".gif": "image/gif"}
+
+
+@routes("GET /v1/jobs/<job_id>/artifacts")
+def list_artifacts(job_id: str) -> Page[Artifact]:
+    """List a job's files, with their sizes and SHA-256. There are none until it ends."""
+    find_job(job_id)
+    return Page[Artifact](items=[Artifact(**dict(stored)) for stored in jobs.artifacts(context().db, job_id)])
+
+
+@routes("GET /v1/jobs/<job_id>/artifacts/<name>", media_types=[_BYTES, *_MEDIA_TYPES.values()], errors=[410])
+def download_artifact(job_id: str, name: str) -> Response:
+    """Download `policy.onnx`, `policy.json`, `policy.safetensors` or `replay.gif`."""
+    stored = _by_name(job_id)
+    if name not in stored:
+        job = find_job(job_id)
+        if name == "replay.gif" and stored:
+            raise NotFound(f"replay.gif is {job.replay or 'made on request'}; POST /v1/jobs/{job_id}/replay")
+        raise NotFound(f"the job has no {name!r}; {suggest(name, stored)}" if stored else _why_no_policy(job))
+    artifact = stored[name]
+    media_type = _MEDIA_TYPES.get(PurePosixPath(name).suffix, _BYTES)
+    try:
+        response = download(name, media_type, lambda: context().objects.stream(artifact.key), artifact.size)
+    except FileNotFoundError:
+        raise Gone(f"{name} is missing from the artifact store; run the job's spec again") from None
+    response.set_etag(artifact.sha256)
+    return response
+
+
+@routes("POST /v1/jobs/<job_id>/replay", 202, errors=[409])
+def request_replay(job_id: str) -> Job:
+    """Ask for `replay.gif`.
+
+    A worker renders it once no training waits. The job's `replay` says how that goes.
+    """
+    if "policy.onnx" not in _by_name(job_id):
+        raise Conflict(_why_no_policy(find_job(job_id)))
+    replays.request(context().db, job_id)
+    return find_job(job_id)
+
+
+def _by_name(job_id: str) -> dict[str, StoredArtifact]:
+    return {artifact.name: artifact for artifact in jobs.artifacts(context().db, job_id)}
+
+
+def _why_no_policy(job: Job) -> str:
+    if job.status in FINISHED:
+        return f"the job ended as {job.status} before it had a policy"
+    return f"the job is still {job.status}; wait for it with GET /v1/jobs/{job.id}?wait=60"

@@ -1,0 +1,54 @@
+"""What can be asked for, and who is there to do it."""
+
+from reinforced import defaults
+from reinforced.resolve import resolve
+from reinforced.resources import Env, Page, Preset, Workers
+from reinforced.store import jobs, workers
+from reinforced_api.context import context
+from reinforced_api.endpoints import Routes
+
+routes = Routes("Catalogue")
+
+
+@routes("GET /v1/envs")
+def list_envs() -> Page[Env]:
+    """List the environments, with their spaces and allowed arguments."""
+    db = context().db
+    available = {env_id for worker in workers.live(db) for env_id in worker.envs}
+    return Page[Env](
+        items=[Env(**dict(env), available=env.id in available) for env in workers.catalogue(db).values()]
+    )
+
+
+@routes("GET /v1/presets")
+def list_presets() -> Page[Preset]:
+    """List the named algorithms."""
+    return Page[Preset](
+        items=[_preset(name, preset["description"]) for name, preset in defaults.presets().items()]
+    )
+
+
+@routes("GET /v1/workers")
+def list_workers() -> Workers:
+    """List the live workers, and measure the queue."""
+    db = context().db
+    counts = jobs.counts(db, finished=False)
+    return Workers(
+        items=workers.live(db),
+        queued=counts.get("queued", 0),
+        running=counts.get("running", 0),
+        oldest_queued_seconds=max((queue.oldest_seconds for queue in jobs.backlog(db)), default=None),
+    )
+
+
+def _preset(name: str, description: str) -> Preset:
+    # A preset is the same on every environment, but for the episode cap, which is the environment's own.
+    spec = resolve({"env": "CartPole-v1", "preset": name})
+    return Preset(
+        name=name,
+        description=description,
+        hyperparameters=spec.hyperparameters.model_copy(update={"max_episode_steps": None}),
+        stop=spec.stop,
+        keep=spec.keep,
+        evaluation=spec.evaluation,
+    )

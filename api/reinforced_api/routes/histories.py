@@ -1,0 +1,83 @@
+"""A job's episodes and updates. Both grow while it runs."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+from flask import Response
+from pydantic import Field
+
+from reinforced.faults import SpecError
+from reinforced.resources import Episode, Page, Update
+from reinforced.store import history, jobs
+from reinforced.store.series import EPISODES, UPDATES, Columns, Series
+from reinforced_api.context import context
+from reinforced_api.downloads import csv_lines, download
+from reinforced_api.endpoints import Query, Routes
+from reinforced_api.routes.common import Cursor, found
+
+routes = Routes("Histories")
+
+
+class Rows(Query):
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000
+    """Rows on a page."""
+    cursor: Cursor | None = None
+    """Start after the row with this number."""
+    points: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """Instead of a page, the whole history as at most this many rows, each the mean of a run of them."""
+
+
+@routes("GET /v1/jobs/<job_id>/episodes")
+def list_episodes(job_id: str, query: Rows) -> Page[Episode]:
+    """The reward history, paged or downsampled."""
+    return Page[Episode].model_validate(_page(job_id, EPISODES, query))
+
+
+@routes("GET /v1/jobs/<job_id>/episodes.csv", media_types=["text/csv"])
+def download_episodes(job_id: str) -> Response:
+    """The whole reward history: `episode,step,return,length`."""
+    db = context().db
+    total = _length(job_id, EPISODES)
+
+    def lines() -> Iterator[bytes]:
+        yield csv_lines([EPISODES.fields])
+        for batch in history.read(db, job_id, EPISODES, 0, total):
+            yield csv_lines(_rows(batch))
+
+    return download("episodes.csv", "text/csv", lines)
+
+
+@routes("GET /v1/jobs/<job_id>/updates")
+def list_updates(job_id: str, query: Rows) -> Page[Update]:
+    """Loss, entropy, gradient norm, mean return and time for each update, paged or downsampled."""
+    return Page[Update].model_validate(_page(job_id, UPDATES, query))
+
+
+def _length(job_id: str, series: Series) -> int:
+    found(jobs.status(context().db, job_id), "job", job_id)
+    return history.length(context().db, job_id, series)
+
+
+def _page(job_id: str, series: Series, query: Rows) -> dict[str, Any]:
+    db = context().db
+    total = _length(job_id, series)
+    batches: Iterable[Columns]
+    if query.points is None:
+        after = int(query.cursor or 0)
+        through = min(after + query.limit, total)
+        batches = history.read(db, job_id, series, after, through)
+    elif query.model_fields_set == {"points"}:
+        batches, through = [history.downsample(db, job_id, series, query.points)], total
+    else:
+        raise SpecError.at("points", query.points, "covers the whole history; leave out limit and cursor")
+    items = [
+        {name: None if math.isnan(value) else value for name, value in zip(series.fields, row, strict=True)}
+        for batch in batches
+        for row in _rows(batch)
+    ]
+    return {"items": items, "next_cursor": str(through) if through < total else None}
+
+
+def _rows(columns: Columns) -> Iterator[tuple[float, ...]]:
+    return zip(*(column.tolist() for column in columns.values()), strict=True)

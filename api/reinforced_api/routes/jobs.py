@@ -1,0 +1,91 @@
+"""Jobs: submit, watch, cancel, delete."""
+
+import structlog
+
+from reinforced.resources import FINISHED, Job, Page, Status
+from reinforced.spec import Spec, Text
+from reinforced.store import jobs, lifecycle, queue, submissions, tables
+from reinforced_api.admission import admit
+from reinforced_api.context import context
+from reinforced_api.endpoints import Routes
+from reinforced_api.routes.common import CANCEL_SECONDS, Listing, Wait, found
+
+log = structlog.get_logger(__name__)
+routes = Routes("Jobs")
+
+
+class JobListing(Listing):
+    status: Status | None = None
+    """Only jobs in this state."""
+    env: Text | None = None
+    """Only jobs on this environment."""
+    tag: Text | None = None
+    """Only jobs with this tag."""
+    sweep: Text | None = None
+    """Only the jobs of the sweep with this id."""
+
+
+def find_job(job_id: str) -> Job:
+    return found(jobs.get(context().db, job_id), "job", job_id)
+
+
+@routes("POST /v1/jobs", 202, errors=[429], location="/v1/jobs/{id}")
+def submit_job(body: Spec, idempotency_key: str | None) -> Job:
+    """Submit a job.
+
+    Only `env` is required. The answer holds the spec with every default and the seed filled in.
+    """
+    service = context()
+
+    def create(stamp: submissions.Stamp) -> str:
+        spec = admit(body)
+        with service.db.write() as connection:
+            [job_id] = lifecycle.submit(
+                connection, [{"spec": spec} | stamp], service.settings.max_queued_jobs
+            )
+        queue.ring(service.queue, spec.device)
+        log.info("job submitted", job_id=job_id, env=spec.env)
+        return job_id
+
+    return find_job(submissions.once(service.db, tables.jobs, idempotency_key, body, create))
+
+
+@routes("GET /v1/jobs")
+def list_jobs(query: JobListing) -> Page[Job]:
+    """List jobs, newest first."""
+    equal = {"status": query.status, "env": query.env, "sweep_id": query.sweep}
+    return jobs.page(context().db, query.limit, query.before, query.tag, **equal)
+
+
+@routes("GET /v1/jobs/<job_id>")
+def get_job(job_id: str, query: Wait) -> Job:
+    """Get a job, or wait for it to end."""
+    return _after_waiting(job_id, query.seconds)
+
+
+@routes("POST /v1/jobs/<job_id>/cancel")
+def cancel_job(job_id: str) -> Job:
+    """Cancel a job.
+
+    It keeps its history and its best policy so far. A job that has already ended stays as it is.
+    """
+    with context().db.write() as connection:
+        if lifecycle.cancel(connection, tables.jobs.c.id == job_id):
+            log.info("cancel requested", job_id=job_id)
+    return _after_waiting(job_id, CANCEL_SECONDS)
+
+
+@routes("DELETE /v1/jobs/<job_id>", 204)
+def delete_job(job_id: str) -> None:
+    """Delete a job with its history and its artifacts, stopping it if it runs."""
+    with context().db.write() as connection:
+        found(lifecycle.delete(connection, tables.jobs.c.id == job_id), "job", job_id)
+    log.info("job deleted", job_id=job_id)
+
+
+def _after_waiting(job_id: str, seconds: float) -> Job:
+    job = find_job(job_id)
+    if job.status in FINISHED or not seconds:
+        return job
+    context().watcher.wait(job_id, seconds)
+    return find_job(job_id)

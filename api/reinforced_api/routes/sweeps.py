@@ -1,0 +1,87 @@
+"""Sweeps: a grid of settings, each run on several seeds and ranked."""
+
+import time
+from collections import Counter
+
+import structlog
+from flask import Response
+
+from reinforced.resources import Page, Sweep, SweepRequest, SweepSummary
+from reinforced.store import queue, submissions, sweeps, tables, workers
+from reinforced_api.admission import admit_sweep
+from reinforced_api.context import context
+from reinforced_api.curves import curves_csv
+from reinforced_api.downloads import download
+from reinforced_api.endpoints import Routes
+from reinforced_api.ranking import rank
+from reinforced_api.routes.common import CANCEL_SECONDS, Listing, Wait, found
+
+log = structlog.get_logger(__name__)
+routes = Routes("Sweeps")
+
+
+@routes("POST /v1/sweeps", 202, errors=[429], location="/v1/sweeps/{id}")
+def submit_sweep(body: SweepRequest, idempotency_key: str | None) -> Sweep:
+    """Submit a sweep.
+
+    Its jobs are created all or nothing, and give way to single jobs in the queue.
+    """
+    service = context()
+
+    def create(stamp: submissions.Stamp) -> str:
+        groups = admit_sweep(body)
+        fleet = workers.live(service.db)
+        sweep_id = sweeps.create(service.db, body, groups, stamp, service.settings.max_queued_jobs)
+        for device, count in Counter(spec.device for _, spec in groups).items():
+            queue.ring(service.queue, device, times=min(count * len(body.seeds), len(fleet)))
+        log.info("sweep submitted", sweep_id=sweep_id, jobs=len(groups) * len(body.seeds))
+        return sweep_id
+
+    return rank(_find(submissions.once(service.db, tables.sweeps, idempotency_key, body, create)))
+
+
+@routes("GET /v1/sweeps")
+def list_sweeps(query: Listing) -> Page[SweepSummary]:
+    """List sweeps, newest first."""
+    return sweeps.page(context().db, query.limit, query.before)
+
+
+@routes("GET /v1/sweeps/<sweep_id>")
+def get_sweep(sweep_id: str, query: Wait) -> Sweep:
+    """Get a sweep with its ranking so far, or wait for it to end."""
+    return _after_waiting(sweep_id, query.seconds)
+
+
+@routes("GET /v1/sweeps/<sweep_id>/curves.csv", media_types=["text/csv"])
+def download_curves(sweep_id: str) -> Response:
+    """Each group's learning curve.
+
+    `mean`, `low` and `high` are the mean, the lowest and the highest of the seeds' training means.
+    """
+    return download("curves.csv", "text/csv", lambda: curves_csv(context().db, _find(sweep_id)))
+
+
+@routes("POST /v1/sweeps/<sweep_id>/cancel")
+def cancel_sweep(sweep_id: str) -> Sweep:
+    """Cancel those of a sweep's jobs that have not ended."""
+    sweeps.cancel(context().db, sweep_id)
+    return _after_waiting(sweep_id, CANCEL_SECONDS)
+
+
+@routes("DELETE /v1/sweeps/<sweep_id>", 204)
+def delete_sweep(sweep_id: str) -> None:
+    """Delete a sweep and all its jobs."""
+    found(sweeps.delete(context().db, tables.sweeps.c.id == sweep_id), "sweep", sweep_id)
+    log.info("sweep deleted", sweep_id=sweep_id)
+
+
+def _find(sweep_id: str) -> sweeps.StoredSweep:
+    return found(sweeps.get(context().db, sweep_id), "sweep", sweep_id)
+
+
+def _after_waiting(sweep_id: str, seconds: float) -> Sweep:
+    deadline = time.monotonic() + seconds
+    while job_id := sweeps.last_unfinished_job(context().db, sweep_id):
+        if not context().watcher.wait(job_id, deadline - time.monotonic()):
+            break
+    return rank(_find(sweep_id))

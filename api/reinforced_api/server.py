@@ -1,0 +1,69 @@
+"""The application under gunicorn."""
+
+import socket
+import struct
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+from reinforced.settings import Settings
+from reinforced.store import queue, reconciler
+from reinforced_api.app import create_app
+from reinforced_api.downloads import MAX_DOWNLOADS
+from reinforced_api.waiting import MAX_WAITERS
+
+# Threads start only when needed. Waiting polls and downloads can never take these last ones.
+_SPARE_THREADS = 128
+_STALLED_CLIENT_SECONDS = 60
+
+
+class _Logger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True  # into our own format
+
+
+class Server(BaseApplication):  # type: ignore[misc]
+    def __init__(
+        self, settings: Settings, listener: socket.socket, processes: int, awaited_workers: Sequence[str]
+    ) -> None:
+        # gunicorn would wait for ever on a client that stops halfway. Connections inherit these.
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", _STALLED_CLIENT_SECONDS, 0))
+        # Headers and body go out in two writes, and the second would otherwise wait 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._settings = settings
+        self._awaited_workers = awaited_workers
+        self._options = {
+            "bind": f"fd://{listener.detach()}",
+            "workers": processes,
+            "worker_class": "gthread",
+            "threads": MAX_WAITERS + MAX_DOWNLOADS + _SPARE_THREADS,
+            "keepalive": 30,
+            "graceful_timeout": 5,
+            "control_socket_disable": True,
+            "logger_class": _Logger,
+            "loglevel": "warning",
+            "post_fork": self._forked,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """Runs after the fork, which neither connections nor threads would survive."""
+        app = create_app(self._settings, self._awaited_workers, stopping=lambda: not self._worker.alive)
+        context = app.extensions["reinforced"]
+        reconciler.start(self._settings, context.db, context.objects, until=threading.Event())
+        queue.ring(context.queue, "cpu")  # so that the first job does not pay for Celery's start
+        return app
+
+    def _forked(self, arbiter: Any, worker: Any) -> None:
+        self._worker = worker

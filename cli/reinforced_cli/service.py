@@ -1,0 +1,174 @@
+"""Commands that run the service. Its parts are programs of their own, which these only start."""
+
+import os
+import secrets
+import socket
+import subprocess
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NoReturn
+from urllib.parse import quote
+
+import click
+import httpx
+
+from reinforced.settings import Settings
+from reinforced_cli.errors import Exit, Failure
+from reinforced_cli.supervisor import Part, StartFailed, supervise
+from reinforced_cli.terminal import note
+
+_EXTRAS = {
+    "store": ("sqlalchemy", "alembic"),
+    "api": ("sqlalchemy", "flask", "gunicorn", "scipy"),
+    "worker": ("sqlalchemy", "torch", "numba", "psutil"),
+}
+_EXTRAS["server"] = _EXTRAS["api"] + _EXTRAS["worker"]
+
+_MIGRATE = Part("the migration", "reinforced_migrations")
+
+_host_option = click.option("--host", default="127.0.0.1", show_default=True, help="Address to listen on.")
+_port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="Port to listen on; 0 picks a free one.",
+)
+_data_dir_option = click.option(
+    "--data-dir",
+    type=Path,
+    help="Folder for the token and the jobs. [default: REINFORCED_DATA_DIR, or ~/.local/share/reinforced]",
+)
+
+
+@click.command()
+@_host_option
+@_port_option
+@_data_dir_option
+@click.option(
+    "--workers", type=click.IntRange(0, 256), default=1, show_default=True, help="Jobs to run at once."
+)
+def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
+    """Run the whole service on this machine, until Ctrl-C."""
+    _require("server" if workers else "api")
+    settings = _settings(data_dir)
+    listener = _listen(host, port)
+    token = settings.find_token() or _create_token(settings)
+    environment = _environment(settings)
+    if subprocess.run(_MIGRATE.command, env=environment, check=False).returncode:
+        raise click.exceptions.Exit(Exit.FAILED)
+
+    # Fresh ids, so that readiness cannot mistake the workers of an earlier run for these.
+    run = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+    ids = [f"{run}-{slot + 1}" for slot in range(workers)]
+    parts = [
+        _api(listener, *(f"--await-worker={worker_id}" for worker_id in ids)),
+        *(
+            Part(f"worker {name}", "reinforced_worker", [f"--id={name}", f"--slots={workers}"])
+            for name in ids
+        ),
+    ]
+    url = _url(listener)
+
+    def announce() -> None:
+        click.echo(f"Ready at {url}, with data in {settings.data_dir}")
+        # A token that the operator chose is theirs to hand out, and this output may be a log.
+        click.echo(f"Sign in: {url}/" + ("" if settings.token else f"#token={quote(token)}"))
+
+    note("Starting. The first start compiles the kernels, which can take a minute.")
+    try:
+        with httpx.Client(base_url=url, timeout=1, trust_env=False) as probe:
+            supervise(parts, environment, lambda: _is_ready(probe), announce, on_restart=note)
+    except StartFailed as error:
+        raise Failure(str(error), Exit.FAILED) from None
+
+
+@click.command()
+@_host_option
+@_port_option
+@_data_dir_option
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 256),
+    default=2,
+    show_default=True,
+    help="Processes that answer requests.",
+)
+def api(host: str, port: int, data_dir: Path | None, processes: int) -> None:
+    """Run only the HTTP API."""
+    _require("api")
+    settings = _settings(data_dir)
+    listener = _listen(host, port)
+    listener.set_inheritable(True)
+    _become(_api(listener, f"--processes={processes}"), settings)
+
+
+@click.command()
+@_data_dir_option
+def worker(data_dir: Path | None) -> None:
+    """Run only a worker, which trains one job at a time."""
+    _require("worker")
+    _become(Part("the worker", "reinforced_worker"), _settings(data_dir))
+
+
+@click.command()
+@_data_dir_option
+def migrate(data_dir: Path | None) -> None:
+    """Bring the database's schema up to date."""
+    _require("store")
+    _become(_MIGRATE, _settings(data_dir))
+
+
+def _require(extra: str) -> None:
+    if missing := [module for module in _EXTRAS[extra] if find_spec(module) is None]:
+        raise Failure(f"this command needs {missing[0]}; install it with: pip install 'reinforced[{extra}]'")
+
+
+def _settings(data_dir: Path | None) -> Settings:
+    return Settings(data_dir=data_dir) if data_dir else Settings()
+
+
+def _environment(settings: Settings) -> Mapping[str, str]:
+    # Otherwise numpy starts a thread for each of the host's cores, in every process.
+    return {"OPENBLAS_NUM_THREADS": "1", **os.environ, "REINFORCED_DATA_DIR": str(settings.data_dir)}
+
+
+def _become(part: Part, settings: Settings) -> NoReturn:
+    os.execve(part.command[0], part.command, _environment(settings))
+
+
+def _api(listener: socket.socket, *arguments: str) -> Part:
+    return Part(
+        "the API", "reinforced_api", [f"--listener={listener.fileno()}", *arguments], [listener.fileno()]
+    )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Failure(
+            f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port"
+        ) from None
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _create_token(settings: Settings) -> str:
+    token = secrets.token_hex(24)
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings.token_file.touch(mode=0o600)
+    settings.token_file.write_text(f"{token}\n", encoding="utf-8")
+    return token
+
+
+def _is_ready(probe: httpx.Client) -> bool:
+    try:
+        return probe.get("/readyz").is_success
+    except httpx.TransportError:
+        return False

@@ -1,0 +1,87 @@
+"""Reading jobs. Whatever changes one is in `lifecycle` or `replays`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from reinforced.resources import FINISHED, Job, Page, Status
+from reinforced.store import workers
+from reinforced.store.database import Database, Now, Row
+from reinforced.store.lifecycle import QUEUED, UNFINISHED
+from reinforced.store.tables import StoredArtifact, jobs, tags
+
+_JOBS = sa.select(jobs.c.number, *(column for column in jobs.c if column.name in Job.model_fields))
+_BY_ID = jobs.c.id == sa.bindparam("id")
+_JOB = _JOBS.where(_BY_ID)
+_STATUS = sa.select(jobs.c.status).where(_BY_ID)
+_ARTIFACTS = sa.select(jobs.c.status, jobs.c.artifacts).where(_BY_ID)
+_STATUSES = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
+
+
+@dataclass(frozen=True)
+class Backlog:
+    device: str
+    queued: int
+    oldest_seconds: float
+
+
+def get(db: Database, job_id: str) -> Job | None:
+    return next(iter(_documents(db, db.rows(_JOB, id=job_id))), None)
+
+
+def status(db: Database, job_id: str) -> Status | None:
+    found: Status | None = db.value(_STATUS, id=job_id)
+    return found
+
+
+def artifacts(db: Database, job_id: str) -> list[StoredArtifact]:
+    """Empty until the job ends: before that, each checkpoint replaces them."""
+    rows = db.rows(_ARTIFACTS, id=job_id)
+    return [artifact for row in rows if row.status in FINISHED for artifact in row.artifacts]
+
+
+def unfinished(db: Database, job_ids: Collection[str]) -> set[str]:
+    return {row.id for row in db.rows(_STATUSES, ids=list(job_ids)) if row.status not in FINISHED}
+
+
+def page(db: Database, limit: int, before: int | None, tag: str | None, **equal: str | None) -> Page[Job]:
+    """Newest first. `equal` filters by columns; None leaves a filter out."""
+    filters = [jobs.c[name] == value for name, value in equal.items() if value is not None]
+    number = jobs.c.number
+    if tag is not None and filters:
+        filters.append(sa.exists().where(tags.c.tag == tag, tags.c.job_number == jobs.c.number))
+    elif tag is not None:
+        number, filters = tags.c.job_number, [tags.c.tag == tag]
+    if before is not None:
+        filters.append(number < before)
+    # The page is chosen from an index alone, and only then are its rows read.
+    chosen = sa.select(number).where(*filters).order_by(number.desc()).limit(limit + 1).correlate(None)
+    rows = db.rows(_JOBS.where(jobs.c.number.in_(chosen)).order_by(jobs.c.number.desc()))
+    cursor = str(rows[limit - 1].number) if len(rows) > limit else None
+    return Page[Job](items=_documents(db, rows[:limit]), next_cursor=cursor)
+
+
+def counts(db: Database, *, finished: bool) -> dict[Status, int]:
+    query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+    return {row[0]: row[1] for row in db.rows(query if finished else query.where(UNFINISHED))}
+
+
+def backlog(db: Database) -> list[Backlog]:
+    by_device = sa.select(
+        jobs.c.device, sa.func.count().label("queued"), sa.func.min(jobs.c.number).label("oldest")
+    )
+    queues = by_device.where(QUEUED).group_by(jobs.c.device).subquery()
+    query = sa.select(queues.c.device, queues.c.queued, Now() - jobs.c.created_at)
+    return [Backlog(*row) for row in db.rows(query.where(jobs.c.number == queues.c.oldest))]
+
+
+def _documents(db: Database, rows: Sequence[Row]) -> list[Job]:
+    fleet = workers.live(db) if any(row.status == "queued" for row in rows) else []
+    return [
+        Job(
+            **row._asdict(),
+            waiting_for=workers.why_waiting(row.spec, fleet) if row.status == "queued" else None,
+        )
+        for row in rows
+    ]

@@ -1,0 +1,238 @@
+"""Every state that a job can move between. No other module writes `jobs.status`.
+
+    (none)  -> queued      submit
+    queued  -> running     claim       raises `attempts` and takes a lease
+    queued  -> cancelled   cancel
+    running -> running     renew, save, cancel (which only asks the worker to stop)
+    running -> succeeded   finish
+    running -> failed      finish; or lose, expire, once too many leases were lost with no new checkpoint
+    running -> cancelled   finish; or hand_back, lose, expire, after a cancel
+    running -> queued      hand_back, lose, expire
+    any     -> (none)      delete
+
+A worker's writes hold only while its attempt is the running one, and each is safe to repeat.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+import structlog
+
+from reinforced.faults import SpecError
+from reinforced.outcome import Progress, Result
+from reinforced.resources import JobError, Status
+from reinforced.spec import Spec
+from reinforced.store.database import Database, Now, Where
+from reinforced.store.series import Chunk
+from reinforced.store.tables import StoredArtifact, chunks, jobs, litter, tags
+from reinforced.store.workers import Abilities
+
+log = structlog.get_logger(__name__)
+
+MAX_LOST_LEASES = 5
+
+QUEUED = jobs.c.status == "queued"
+RUNNING = jobs.c.status == "running"
+UNFINISHED = jobs.c.status.in_(["queued", "running"])
+
+
+class QueueFull(Exception):
+    pass
+
+
+class Fenced(Exception):
+    """The attempt is over: its job has ended, gone to another worker or been deleted."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    job_id: str
+    number: int
+    spec: Spec
+    progress: Progress
+    checkpoint: str | None
+    parent_checkpoint: str | None
+
+    @property
+    def current(self) -> Where:
+        return (jobs.c.id == self.job_id) & (jobs.c.attempts == self.number) & RUNNING
+
+
+@dataclass(frozen=True)
+class Save:
+    """History since the last save, with the objects that were uploaded at its end."""
+
+    progress: Progress
+    chunks: Sequence[Chunk]
+    checkpoint: str | None
+    artifacts: list[StoredArtifact]
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued: int) -> list[str]:
+    """Queue jobs in the caller's transaction. Each row holds a `spec` and any other columns."""
+    queued = connection.execute(sa.select(sa.func.count()).where(QUEUED)).scalar_one()
+    if queued + len(rows) > max_queued:
+        raise QueueFull(
+            f"{queued:,} jobs wait, and {len(rows):,} more would pass the limit of {max_queued:,}"
+        )
+    parents = {row["spec"].from_job for row in rows} - {None}
+    checkpoints = {parent: _pin_checkpoint(connection, parent) for parent in parents}
+    complete: list[dict[str, Any]] = [
+        row
+        | {
+            "id": new_id(),
+            "env": row["spec"].env,
+            "device": row["spec"].device,
+            "priority": int("sweep_id" in row),
+            "parent_checkpoint": checkpoints.get(row["spec"].from_job),
+        }
+        for row in rows
+    ]
+    insert = jobs.insert().values(status="queued", created_at=Now()).returning(jobs.c.id, jobs.c.number)
+    numbers = {job.id: job.number for job in connection.execute(insert, complete)}
+    labels = [
+        {"tag": tag, "job_number": numbers[row["id"]]} for row in complete for tag in {*row["spec"].tags}
+    ]
+    if labels:
+        connection.execute(tags.insert(), labels)
+    return [row["id"] for row in complete]
+
+
+def _pin_checkpoint(connection: sa.Connection, job_id: str) -> str:
+    # The lock holds off a delete until the janitor can see that this checkpoint is needed.
+    query = sa.select(jobs.c.checkpoint).where(jobs.c.id == job_id).with_for_update(read=True)
+    if checkpoint := connection.scalar(query):
+        return str(checkpoint)
+    raise SpecError.at("from_job", job_id, "that job left no checkpoint to train on from; name another")
+
+
+def claim(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> Attempt | None:
+    """Take the next job that a worker can run: single jobs before a sweep's, then the oldest."""
+    waiting = sa.select(jobs.c.number).where(QUEUED, abilities.can_run())
+    first = waiting.order_by(jobs.c.priority, jobs.c.number).limit(1).with_for_update(skip_locked=True)
+    taken = db.rows(
+        jobs.update()
+        .where(jobs.c.number == first.correlate(None).scalar_subquery())
+        .values(
+            status="running",
+            attempts=jobs.c.attempts + 1,
+            worker_id=worker_id,
+            lease_expires_at=Now() + lease_seconds,
+            started_at=sa.func.coalesce(jobs.c.started_at, Now()),
+        )
+        .returning(*jobs.c["id", "attempts", "spec", "saved_progress", "checkpoint", "parent_checkpoint"])
+    )
+    return Attempt(*taken[0]) if taken else None
+
+
+def renew(db: Database, attempt: Attempt, lease_seconds: float, progress: Progress) -> bool:
+    """Extend the lease, and tell whether someone has asked to cancel the job."""
+    update = jobs.update().where(attempt.current)
+    update = update.values(lease_expires_at=Now() + lease_seconds, progress=progress)
+    if rows := db.rows(update.returning(jobs.c.cancel_requested)):
+        return bool(rows[0].cancel_requested)
+    raise Fenced
+
+
+def save(db: Database, attempt: Attempt, saved: Save) -> None:
+    with db.write() as connection:
+        _save(db, connection, attempt, saved)
+
+
+def finish(
+    db: Database, attempt: Attempt, saved: Save | None, result: Result | None, error: JobError | None
+) -> Status:
+    """End a job. With neither a result nor an error it was cancelled."""
+    status: Status = "succeeded" if result else "failed" if error else "cancelled"
+    with db.write() as connection:
+        if saved:
+            _save(db, connection, attempt, saved)
+        if not _end(connection, attempt.current, status, result=result, error=error):
+            raise Fenced
+    return status
+
+
+def hand_back(db: Database, attempt: Attempt) -> None:
+    """Give a job up in good order, which never counts against it."""
+    _release(db, attempt.current, lost=0)
+
+
+def lose(db: Database, attempt: Attempt) -> None:
+    """Give a job up because something outside it killed its trainer."""
+    _release(db, attempt.current, lost=1)
+
+
+def expire(db: Database) -> None:
+    """Take jobs away from workers that have fallen silent."""
+    expired = RUNNING & (jobs.c.lease_expires_at < Now())
+    if db.value(sa.select(sa.exists().where(expired))):
+        for job_id in _release(db, expired, lost=1):
+            log.warning("lease expired", job_id=job_id)
+
+
+def cancel(connection: sa.Connection, which: Where) -> int:
+    """End queued jobs, and ask the workers of running ones to stop. Returns how many there were."""
+    asked = connection.execute(jobs.update().where(which, UNFINISHED).values(cancel_requested=True)).rowcount
+    _end(connection, which & QUEUED, "cancelled")
+    return asked
+
+
+def delete(connection: sa.Connection, which: Where) -> int:
+    """Remove jobs with their histories, and leave their objects to the janitor."""
+    deleted = connection.scalars(jobs.delete().where(which).returning(jobs.c.id)).all()
+    note_litter(connection, deleted)
+    return len(deleted)
+
+
+def note_litter(connection: sa.Connection, job_ids: Sequence[str]) -> None:
+    if job_ids:
+        connection.execute(litter.insert(), [{"job_id": job_id} for job_id in job_ids])
+
+
+def _save(db: Database, connection: sa.Connection, attempt: Attempt, saved: Save) -> None:
+    values: dict[str, Any] = {"progress": saved.progress, "saved_progress": saved.progress}
+    if saved.checkpoint:
+        values |= {"checkpoint": saved.checkpoint, "lost_leases": 0}
+    if saved.artifacts:
+        values["artifacts"] = saved.artifacts
+    if not connection.execute(jobs.update().where(attempt.current).values(values)).rowcount:
+        raise Fenced
+    if saved.chunks:
+        # They are there already if this save was committed but the answer was lost.
+        rows = [chunk._asdict() | {"job_id": attempt.job_id} for chunk in saved.chunks]
+        connection.execute(db.insert(chunks).on_conflict_do_nothing(), rows)
+
+
+def _release(db: Database, which: Where, lost: int) -> Sequence[str]:
+    requeue = jobs.update().where(which).returning(jobs.c.id)
+    requeue = requeue.values(status="queued", lost_leases=jobs.c.lost_leases + lost, **_UNLEASED)
+    message = (
+        f"its worker was killed or lost {MAX_LOST_LEASES} times in a row before it could save any progress; "
+        "the job may need more memory than the workers have"
+    )
+    with db.write() as connection:
+        job_ids = connection.scalars(requeue).all()
+        released = jobs.c.id.in_(job_ids) & QUEUED
+        _end(connection, released & jobs.c.cancel_requested, "cancelled")
+        hopeless = released & (jobs.c.lost_leases >= MAX_LOST_LEASES)
+        _end(connection, hopeless, "failed", error=JobError(code="worker_lost", message=message))
+    return job_ids
+
+
+def _end(connection: sa.Connection, which: Where, status: Status, **outcome: Any) -> bool:
+    update = jobs.update().where(which).returning(jobs.c.id)
+    update = update.values(status=status, finished_at=Now(), parent_checkpoint=None, **_UNLEASED, **outcome)
+    ended = connection.scalars(update).all()
+    note_litter(connection, ended)
+    return bool(ended)
+
+
+# Progress falls back to what was saved, so that it agrees with the history.
+_UNLEASED = {"worker_id": None, "lease_expires_at": None, "progress": jobs.c.saved_progress}

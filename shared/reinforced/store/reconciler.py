@@ -1,0 +1,92 @@
+"""Repairs what crashes leave behind. Every API and worker process runs it, safely at the same time."""
+
+import math
+import threading
+import time
+
+import sqlalchemy as sa
+
+from reinforced.resources import FINISHED
+from reinforced.settings import Settings
+from reinforced.store import lifecycle, replays, sweeps, tables
+from reinforced.store.background import every
+from reinforced.store.database import Database, Now
+from reinforced.store.objects import Objects
+from reinforced.store.tables import jobs, litter
+
+_BATCH = 200
+_RETRY_SECONDS = 30
+
+
+def start(settings: Settings, db: Database, objects: Objects, until: threading.Event) -> None:
+    """Leases have a thread to themselves, so that a stalled object store cannot hold up a job."""
+
+    def tidy() -> None:
+        if settings.retention_days:
+            delete_expired(db, settings.retention_days * 24 * 3600)
+        collect_litter(db, objects)
+
+    every(min(1, settings.lease_seconds / 10), LeaseWatch(db, settings.lease_seconds).check, until)
+    every(1, tidy, until)
+
+
+class LeaseWatch:
+    """Expires leases, but only once the database has been up for a whole one: nobody renews without it."""
+
+    def __init__(self, db: Database, lease_seconds: float) -> None:
+        self._db = db
+        self._lease_seconds = lease_seconds
+        self._last_seen = self._up_since = -math.inf
+
+    def check(self) -> None:
+        self._db.value(sa.select(1))
+        now = time.monotonic()
+        if now - self._last_seen > self._lease_seconds / 2:
+            self._up_since = now
+        self._last_seen = now
+        if now - self._up_since >= self._lease_seconds:
+            lifecycle.expire(self._db)
+
+
+def delete_expired(db: Database, retention_seconds: float) -> None:
+    """A sweep goes as a whole, when its last job does, so that its statistics never change."""
+    cutoff = Now() - retention_seconds
+    old = sa.select(jobs.c.id).where(jobs.c.finished_at < cutoff, jobs.c.sweep_id.is_(None)).limit(_BATCH)
+    if job_ids := [row.id for row in db.rows(old)]:
+        with db.write() as connection:
+            lifecycle.delete(connection, jobs.c.id.in_(job_ids))
+    recent = jobs.c.finished_at.is_(None) | (jobs.c.finished_at >= cutoff)
+    in_use = sa.exists().where(jobs.c.sweep_id == tables.sweeps.c.id, recent)
+    stale = sa.select(tables.sweeps.c.id).where(tables.sweeps.c.created_at < cutoff, ~in_use).limit(1)
+    if sweep_id := db.value(stale):
+        sweeps.delete(db, tables.sweeps.c.id == sweep_id)
+
+
+def collect_litter(db: Database, objects: Objects) -> None:
+    """Remove the objects of deleted jobs, dead attempts and old checkpoints."""
+    due = litter.c.due_at < Now()
+    numbers = [row.number for row in db.rows(sa.select(litter.c.number).where(due).limit(_BATCH))]
+    if not numbers:
+        return
+    # Postponing claims them, and brings back whichever is not done.
+    postpone = litter.update().where(litter.c.number.in_(numbers), due).values(due_at=Now() + _RETRY_SECONDS)
+    claimed = db.rows(postpone.returning(litter.c.number, litter.c.job_id))
+    done = [row.number for row in claimed if _clear(db, objects, row.job_id)]
+    with db.write() as connection:
+        connection.execute(litter.delete().where(litter.c.number.in_(done)))
+
+
+def _clear(db: Database, objects: Objects, job_id: str) -> bool:
+    # Listed before the row is read: whatever was uploaded by then is either in the row or still in the works.
+    keys = objects.keys(job_id)
+    for job in db.rows(
+        sa.select(*jobs.c["status", "replay", "checkpoint", "artifacts"]).where(jobs.c.id == job_id)
+    ):
+        if job.status not in FINISHED or job.replay in replays.PENDING:
+            return False
+        keys -= {job.checkpoint, *(artifact.key for artifact in job.artifacts)}
+    if not keys:
+        return True
+    heirs = db.rows(sa.select(jobs.c.parent_checkpoint).where(jobs.c.parent_checkpoint.in_(keys)).distinct())
+    objects.delete(keys - {heir.parent_checkpoint for heir in heirs})
+    return not heirs

@@ -1,0 +1,158 @@
+"""The schema. Times are Unix seconds on the database's clock."""
+
+from typing import Any
+
+import pydantic_core
+import sqlalchemy as sa
+from pydantic import JsonValue, TypeAdapter
+
+from reinforced.envs import EnvInfo
+from reinforced.outcome import Progress, Result
+from reinforced.resources import Artifact, JobError
+from reinforced.spec import Spec
+
+
+class StoredArtifact(Artifact):
+    key: str
+
+
+class Document(sa.TypeDecorator[Any]):
+    """A typed value kept as JSON text, which unlike PostgreSQL's JSON can hold any string and any float."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def __init__(self, shape: Any) -> None:
+        super().__init__()
+        self.shape = shape
+        self._adapter = TypeAdapter(shape)
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else pydantic_core.to_json(self._adapter.dump_python(value)).decode()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else self._adapter.validate_json(value)
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+_SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def _submission() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("number", _SERIAL, primary_key=True),  # orders lists and the queue
+        sa.Column("id", sa.Text, nullable=False, unique=True),
+        sa.Column("env", sa.Text, nullable=False),
+        sa.Column("idempotency_key", sa.Text, unique=True),
+        sa.Column("request_digest", sa.Text),
+        sa.Column("created_at", sa.Double, nullable=False),
+    ]
+
+
+sweeps = sa.Table(
+    "sweeps",
+    metadata,
+    *_submission(),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("cancelled", sa.Boolean, nullable=False, default=False),
+    sa.Column("request", Document(dict[str, JsonValue]), nullable=False),
+    sa.Column("settings", Document(list[dict[str, JsonValue]]), nullable=False),  # by jobs.sweep_group
+    sqlite_autoincrement=True,
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    *_submission(),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("device", sa.Text, nullable=False),
+    sa.Column("priority", sa.Integer, nullable=False),  # lower goes first
+    sa.Column("sweep_id", sa.ForeignKey("sweeps.id")),
+    sa.Column("sweep_group", sa.Integer),
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),
+    sa.Column("lost_leases", sa.Integer, nullable=False, default=0),  # since the last checkpoint
+    sa.Column("worker_id", sa.Text),
+    sa.Column("lease_expires_at", sa.Double),
+    sa.Column("cancel_requested", sa.Boolean, nullable=False, default=False),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double, index=True),
+    sa.Column("checkpoint", sa.Text),
+    sa.Column("parent_checkpoint", sa.Text, index=True),  # of from_job, until this job ends
+    sa.Column("replay", sa.Text, index=True),
+    sa.Column("replay_attempts", sa.Integer, nullable=False, default=0),
+    sa.Column("replay_expires_at", sa.Double),
+    sa.Column("replay_error", Document(str)),
+    sa.Column("spec", Document(Spec), nullable=False),
+    sa.Column("progress", Document(Progress), nullable=False, default=Progress()),
+    sa.Column("saved_progress", Document(Progress), nullable=False, default=Progress()),
+    sa.Column("result", Document(Result)),
+    sa.Column("error", Document(JobError)),
+    sa.Column("artifacts", Document(list[StoredArtifact]), nullable=False, default=[]),
+    # Trailing columns let combined filters be answered without visiting the wide rows.
+    sa.Index(None, "status", "priority", "number", "device", "env"),
+    sa.Index(None, "status", "number", "env"),
+    sa.Index(None, "env", "number", "status"),
+    sa.Index(None, "sweep_id", "number", "status"),
+    sqlite_autoincrement=True,
+)
+
+tags = sa.Table(
+    "tags",
+    metadata,
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Column("job_number", sa.ForeignKey("jobs.number", ondelete="CASCADE"), primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+# The fields of `reinforced.store.series.Chunk`. SQLite reads a row from its start, so the bulk comes last.
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("series", sa.Text, primary_key=True),
+    sa.Column("last", sa.BigInteger, primary_key=True),
+    sa.Column("first", sa.BigInteger, nullable=False),
+    sa.Column("format_version", sa.Integer, nullable=False),
+    sa.Column("total", sa.LargeBinary, nullable=False),
+    sa.Column("blocks", sa.LargeBinary, nullable=False),
+    sa.Column("rows", sa.LargeBinary, nullable=False),
+)
+
+# Jobs that may have left objects that nothing points to.
+litter = sa.Table(
+    "litter",
+    metadata,
+    sa.Column("number", _SERIAL, primary_key=True),
+    sa.Column("job_id", sa.Text, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False, default=0),
+    sqlite_autoincrement=True,
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("devices", Document(list[str]), nullable=False),
+    sa.Column("cores", sa.Integer, nullable=False),
+    sa.Column("envs", Document(list[str]), nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("last_seen_at", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
+# Every environment that a worker has ever had, so that a fleet scaled to zero still takes its jobs.
+environments = sa.Table(
+    "environments",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("recorded_at", sa.Double, nullable=False),
+    sa.Column("info", Document(EnvInfo), nullable=False),
+)

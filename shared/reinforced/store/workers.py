@@ -1,0 +1,98 @@
+"""Who is there to do the work, and what each of them can run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from reinforced import envs
+from reinforced.envs import Catalogue, EnvInfo
+from reinforced.resources import Worker
+from reinforced.spec import Spec
+from reinforced.store.database import Database, Now, Where
+from reinforced.store.tables import environments, jobs, workers
+
+_FORGET_SECONDS = 3600
+
+_ITS_JOB = sa.select(jobs.c.id).where(jobs.c.status == "running", jobs.c.worker_id == workers.c.id).limit(1)
+_LIVE = (
+    sa.select(workers, _ITS_JOB.scalar_subquery().label("job_id"))
+    .where(workers.c.expires_at > Now())
+    .order_by(workers.c.id)
+)
+_LAST_RECORDED = sa.select(sa.func.max(environments.c.recorded_at))
+
+
+@dataclass(frozen=True)
+class Abilities:
+    devices: Sequence[str]
+    envs: Sequence[EnvInfo]
+    cores: int
+
+    def has_env(self) -> Where:
+        return jobs.c.env.in_([env.id for env in self.envs])
+
+    def can_run(self) -> Where:
+        return jobs.c.device.in_(self.devices) & self.has_env()
+
+
+def register(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> None:
+    record = db.insert(environments).values(recorded_at=Now())
+    record = record.on_conflict_do_update(
+        index_elements=["id"], set_={"info": record.excluded.info, "recorded_at": Now()}
+    )
+    # Sorted, so that workers which start together lock rows in the same order.
+    ordered = sorted(abilities.envs, key=lambda env: env.id)
+    with db.write() as connection:
+        connection.execute(record, [{"id": env.id, "info": env} for env in ordered])
+        long_gone = workers.c.expires_at < Now() - _FORGET_SECONDS
+        connection.execute(workers.delete().where(long_gone | (workers.c.id == worker_id)))
+        connection.execute(
+            workers.insert().values(
+                id=worker_id,
+                devices=list(abilities.devices),
+                cores=abilities.cores,
+                envs=[env.id for env in ordered],
+                started_at=Now(),
+                last_seen_at=Now(),
+                expires_at=Now() + lease_seconds,
+            )
+        )
+
+
+def check_in(db: Database, worker_id: str, lease_seconds: float) -> bool:
+    """Say that a worker lives. False if it is not on record, and must register."""
+    update = workers.update().where(workers.c.id == worker_id).returning(workers.c.id)
+    return bool(db.rows(update.values(last_seen_at=Now(), expires_at=Now() + lease_seconds)))
+
+
+def retire(db: Database, worker_id: str) -> None:
+    with db.write() as connection:
+        connection.execute(workers.delete().where(workers.c.id == worker_id))
+
+
+def live(db: Database) -> list[Worker]:
+    return [Worker.model_validate(row._asdict()) for row in db.rows(_LIVE)]
+
+
+def why_waiting(spec: Spec, fleet: Sequence[Worker]) -> str | None:
+    """What a queued job lacks, or None if its turn is all that it waits for."""
+    if not fleet:
+        return "a worker: none is running"
+    with_env = [worker for worker in fleet if spec.env in worker.envs]
+    if not with_env:
+        return f"a worker that has {spec.env}: none of those running does"
+    if not any(spec.device in worker.devices for worker in with_env):
+        return f"a worker with a GPU and {spec.env}: none of those running has both"
+    return None
+
+
+def catalogue(db: Database) -> Catalogue:
+    """The environments that workers have recorded or, until one has, all of Gymnasium's own."""
+    return _recorded(db, db.value(_LAST_RECORDED)) or envs.shipped()
+
+
+@lru_cache(maxsize=1)
+def _recorded(db: Database, as_of: float | None) -> Catalogue:
+    return {row.id: row.info for row in db.rows(sa.select(environments).order_by(environments.c.id))}

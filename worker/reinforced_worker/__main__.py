@@ -1,0 +1,31 @@
+"""A worker's process, as `reinforced worker` and `reinforced serve` start it."""
+
+import secrets
+import socket
+import sys
+
+import click
+
+from reinforced import logs
+from reinforced.settings import Settings
+from reinforced.store.background import stop_with_supervisor
+from reinforced_worker import capacity, service
+from reinforced_worker.trainer_process import Died
+
+
+@click.command()
+@click.option("--id", "worker_id", default=lambda: f"{socket.gethostname()}-{secrets.token_hex(3)}")
+@click.option("--slots", default=1, help="How many workers share this machine.")
+@click.option("--supervised", is_flag=True)
+def main(worker_id: str, slots: int, supervised: bool) -> None:
+    logs.configure(worker=worker_id)
+    if supervised:
+        stop_with_supervisor()
+    try:
+        service.run(capacity.shared(Settings(), slots), worker_id)
+    except Died as death:
+        sys.exit(f"Error: the trainer process could not start ({death})")
+
+
+if __name__ == "__main__":
+    main()

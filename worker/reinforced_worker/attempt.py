@@ -1,0 +1,142 @@
+"""One attempt at a job, from the claim to the last commit."""
+
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+import structlog
+
+from reinforced.outcome import Progress
+from reinforced.resources import JobError
+from reinforced.store import Unavailable, lifecycle
+from reinforced.store.lifecycle import Attempt, Fenced, Save
+from reinforced.store.series import EPISODES, UPDATES
+from reinforced_worker.context import Context
+from reinforced_worker.lease import Lease
+from reinforced_worker.messages import Ending, Snapshot, Task
+from reinforced_worker.trainer_process import Died, TrainerProcess
+from reinforced_worker.watchdog import Watchdog
+
+log = structlog.get_logger(__name__)
+
+T = TypeVar("T")
+
+_TICK_SECONDS = 0.05
+_RETRY_SECONDS = 0.5
+
+
+class Supervision:
+    def __init__(self, context: Context, trainer: TrainerProcess, attempt: Attempt) -> None:
+        self._context = context
+        self._db = context.db
+        self._trainer = trainer
+        self._attempt = attempt
+        self._lease = Lease(context.settings, context.db, attempt, context.stopping)
+        self._serials = itertools.count(1)
+        self._superseded: list[str] = []
+
+    def run(self) -> None:
+        with self._lease, structlog.contextvars.bound_contextvars(job_id=self._attempt.job_id):
+            log.info("job started", attempt=self._attempt.number, from_step=self._attempt.progress.steps)
+            try:
+                self._run_to_an_end()
+            except Fenced:
+                log.info("job withdrawn: it was deleted, or its lease ran out")
+                with self._db.write() as connection:
+                    lifecycle.note_litter(connection, [self._attempt.job_id])
+
+    def _run_to_an_end(self) -> None:
+        try:
+            self._conclude(self._follow())
+        except Died as death:
+            if death.killed:
+                # By an operator, or by the kernel for memory that may have been another's. Try again.
+                log.warning("trainer killed")
+                self._persist(lambda: lifecycle.lose(self._db, self._attempt))
+            else:
+                message = f"the training process died ({death}), most likely in the environment's native code"
+                self._conclude(Ending(error=JobError(code="crashed", message=message)))
+        except Fenced:
+            raise
+        except Exception as error:
+            log.exception("attempt failed")
+            self._trainer.kill()
+            self._conclude(
+                Ending(error=JobError(code="internal", message=f"{type(error).__name__}: {error}"))
+            )
+
+    def _follow(self) -> Ending:
+        """Save what the trainer reports until it stops, as it must even once the lease is lost."""
+        own = self._attempt.checkpoint
+        checkpoints = self._download(own), self._download(None if own else self._attempt.parent_checkpoint)
+        self._trainer.start(Task(self._attempt.spec, *checkpoints))
+        watchdog = Watchdog(self._context.settings, self._trainer, self._lease, self._context.stopping)
+        while not isinstance(report := self._trainer.receive(_TICK_SECONDS), Ending):
+            if isinstance(report, Progress):
+                self._lease.progress = report
+            elif isinstance(report, Snapshot):
+                self._save(report)
+            if report:
+                watchdog.heard()
+            if report := watchdog.check(silent=not report):
+                break
+        if watchdog.overtime and not (report.result or report.error):
+            return Ending(report.snapshot, error=watchdog.overtime)
+        return report
+
+    def _conclude(self, ending: Ending) -> None:
+        if ending.result or ending.error or self._lease.cancelled:
+            saved = self._upload(ending.snapshot) if ending.snapshot else None
+            status = self._persist(
+                lambda: lifecycle.finish(self._db, self._attempt, saved, ending.result, ending.error)
+            )
+            log.info(f"job {status}", **({"error": ending.error.message} if ending.error else {}))
+            return
+        # History past the last checkpoint will be made again, so it must not be kept.
+        if ending.snapshot and ending.snapshot.checkpoint:
+            self._save(ending.snapshot)
+        self._persist(lambda: lifecycle.hand_back(self._db, self._attempt))
+        log.info("job handed back")
+
+    def _save(self, snapshot: Snapshot) -> None:
+        self._lease.progress = snapshot.progress
+        try:
+            saved = self._upload(snapshot)
+            self._persist(lambda: lifecycle.save(self._db, self._attempt, saved))
+        except Fenced:
+            self._lease.lost = True
+            return
+        with suppress(Unavailable):  # whatever stays is collected when the job ends
+            self._context.objects.delete(self._superseded)
+        self._superseded = [key for key in (saved.checkpoint, *(file.key for file in saved.artifacts)) if key]
+
+    def _upload(self, snapshot: Snapshot) -> Save:
+        """Keys are never reused, so a worker that was thought dead can overwrite nothing."""
+        prefix = f"{self._attempt.job_id}/{self._attempt.number}.{next(self._serials)}."
+        files = snapshot.artifacts | ({"checkpoint": snapshot.checkpoint} if snapshot.checkpoint else {})
+        stored = self._persist(partial(self._context.objects.put_all, prefix, files))
+        checkpoint = stored.pop("checkpoint", None)
+        chunks = [
+            *EPISODES.pack(snapshot.episodes.first, snapshot.episodes.data),
+            *UPDATES.pack(snapshot.updates.first, snapshot.updates.data),
+        ]
+        return Save(snapshot.progress, chunks, checkpoint.key if checkpoint else None, list(stored.values()))
+
+    def _download(self, key: str | None) -> bytes | None:
+        return self._persist(partial(self._context.objects.get, key)) if key else None
+
+    def _persist(self, action: Callable[[], T]) -> T:
+        """Outlast an outage, for as long as the job is ours."""
+        for tries in itertools.count():
+            if self._lease.lost:
+                break
+            try:
+                return action()
+            except Unavailable as error:
+                if tries % 20 == 0:
+                    log.warning("waiting out an outage", cause=str(error))
+                time.sleep(_RETRY_SECONDS)
+        raise Fenced

@@ -1,0 +1,62 @@
+"""What a worker and its trainer process say to each other."""
+
+import ctypes
+from dataclasses import dataclass
+from enum import IntEnum
+
+from reinforced.outcome import Progress, Result
+from reinforced.resources import JobError
+from reinforced.spec import Spec
+
+
+class Order(IntEnum):
+    TRAIN = 0
+    PAUSE = 1
+    """Stop when this update ends, with a checkpoint."""
+    ABANDON = 2
+    """Stop now, without one."""
+
+
+class Signals(ctypes.Structure):
+    """Shared memory, cheap enough to touch at every step of an environment."""
+
+    _fields_ = (("order", ctypes.c_int), ("pulses", ctypes.c_uint))
+
+
+@dataclass(frozen=True)
+class Task:
+    spec: Spec
+    checkpoint: bytes | None
+    """The job's own, to resume from."""
+    parent_checkpoint: bytes | None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows of a history, as the bytes of its series' dtype."""
+
+    first: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A run as it stands, with its history since the snapshot before."""
+
+    progress: Progress
+    episodes: Rows
+    updates: Rows
+    checkpoint: bytes | None
+    artifacts: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The last word on a task. With neither a result nor an error, the trainer stopped as ordered."""
+
+    snapshot: Snapshot | None = None
+    result: Result | None = None
+    error: JobError | None = None
+
+
+Report = Progress | Snapshot | Ending

@@ -1,0 +1,74 @@
+"""The renderer's process: from `spec.json` and `policy.onnx` in a folder to `replay.gif`, or `error.txt`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from PIL import Image
+
+from reinforced.policy import load_policy
+from reinforced.settings import Settings
+from reinforced.spec import Spec
+from reinforced.store.background import stop_with_supervisor
+from reinforced_worker.trainer_main import import_env_modules
+
+MAX_FRAMES = 150
+MAX_PIXELS = 360
+_MAX_STEPS = 3000
+_FRAME_MILLISECONDS = 40, 200
+
+
+def render(spec: Spec, policy_file: Path, target: Path) -> None:
+    """Film one episode, played as the job's evaluation ranks it."""
+    settings = spec.hyperparameters
+    policy = load_policy(policy_file, seed=spec.evaluation.seed)
+    steps = min(settings.max_episode_steps or _MAX_STEPS, _MAX_STEPS)
+    kwargs: dict[str, Any] = spec.env_kwargs
+    with gymnasium.make(spec.env, max_episode_steps=steps, render_mode="rgb_array", **kwargs) as env:
+        if "rgb_array" not in env.metadata.get("render_modes", ()):
+            raise ValueError(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
+        observation, info = env.reset(seed=spec.evaluation.seed)
+        frames, stride, step, over = [_frame(env)], 1, 0, False
+        while not over:
+            mask = info["action_mask"] if settings.action_mask else None
+            action = policy.act(observation, sample=spec.evaluation.mode == "sampled", action_mask=mask)
+            observation, _, terminated, truncated, info = env.step(action)
+            step, over = step + 1, terminated or truncated
+            if step % stride == 0 or over:
+                frames.append(_frame(env))
+            if len(frames) == MAX_FRAMES and not over:
+                # Nobody knows how long an episode will be, so thin it out whenever it fills up.
+                frames, stride = frames[::2], stride * 2
+        duration = np.clip(1000 * stride / (env.metadata.get("render_fps") or 30), *_FRAME_MILLISECONDS)
+    frames[0].save(
+        target, save_all=True, append_images=frames[1:], duration=int(duration), loop=0, optimize=False
+    )
+
+
+def _frame(env: gymnasium.Env[Any, Any]) -> Image.Image:
+    image = Image.fromarray(np.asarray(env.render(), np.uint8))
+    image.thumbnail((MAX_PIXELS, MAX_PIXELS), Image.Resampling.BOX)
+    return image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+
+
+def main(folder: Path) -> None:
+    stop_with_supervisor()
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    if sys.platform == "linux":
+        os.environ.setdefault("MUJOCO_GL", "osmesa")
+    try:
+        import_env_modules(Settings())
+        spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
+        render(spec, folder / "policy.onnx", folder / "replay.gif")
+    except Exception as error:
+        message = f"{type(error).__name__}: {error}"[:2000]
+        (folder / "error.txt").write_text(message, encoding="utf-8", errors="replace")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

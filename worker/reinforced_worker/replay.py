@@ -1,0 +1,70 @@
+"""Making `replay.gif` beside training: in a process of its own, at the lowest priority."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import structlog
+
+from reinforced.store import Unavailable, replays
+from reinforced.store.workers import Abilities
+from reinforced_worker.context import Context
+
+log = structlog.get_logger(__name__)
+
+_RENDER_SECONDS = 180
+_LEASE_SECONDS = _RENDER_SECONDS + 30
+
+
+class _Failed(Exception):
+    pass
+
+
+def render_next(context: Context, abilities: Abilities) -> None:
+    if not (replay := replays.claim(context.db, abilities, _LEASE_SECONDS)):
+        return
+    try:
+        animation = _render(context, replay)
+        stored = context.objects.put_all(f"{replay.job_id}/{replay.attempt}.", {"replay.gif": animation})
+    except InterruptedError:
+        replays.hand_back(context.db, replay)
+    except (_Failed, Unavailable, OSError) as error:
+        log.warning("replay failed", job_id=replay.job_id, cause=str(error))
+        cause = f"{error.what} is unavailable; ask again" if isinstance(error, Unavailable) else str(error)
+        replays.finish(context.db, replay, cause)
+    else:
+        replays.finish(context.db, replay, stored["replay.gif"])
+        log.info("replay rendered", job_id=replay.job_id)
+
+
+def _render(context: Context, replay: replays.Replay) -> bytes:
+    [policy] = (artifact for artifact in replay.artifacts if artifact.name == "policy.onnx")
+    with TemporaryDirectory(prefix="reinforced-replay-") as name:
+        folder = Path(name)
+        (folder / "spec.json").write_text(replay.spec.model_dump_json(), encoding="utf-8")
+        (folder / "policy.onnx").write_bytes(context.objects.get(policy.key))
+        exit_code = _run_renderer(context, folder)
+        if (folder / "error.txt").exists():
+            raise _Failed((folder / "error.txt").read_text(encoding="utf-8"))
+        if exit_code:
+            raise _Failed(f"the renderer died with exit code {exit_code}")
+        return (folder / "replay.gif").read_bytes()
+
+
+def _run_renderer(context: Context, folder: Path) -> int:
+    command = ["nice", "-n", "19", sys.executable, "-P", "-m", "reinforced_worker.renderer", str(folder)]
+    deadline = time.monotonic() + _RENDER_SECONDS
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as renderer:
+        try:
+            while (exit_code := renderer.poll()) is None:
+                if context.stopping.wait(0.05):
+                    raise InterruptedError
+                if time.monotonic() > deadline:
+                    raise _Failed(f"rendering took over {_RENDER_SECONDS} seconds")
+            return exit_code
+        finally:
+            renderer.kill()

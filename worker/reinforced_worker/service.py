@@ -1,0 +1,83 @@
+"""A worker from start to stop: a solo-pool Celery worker around one slot."""
+
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+import structlog
+from celery.worker import state
+
+from reinforced.settings import Settings
+from reinforced.store import Unavailable, queue, reconciler, workers
+from reinforced.store.background import every
+from reinforced.store.database import Database
+from reinforced.store.objects import Objects
+from reinforced_worker import replay
+from reinforced_worker.context import Context
+from reinforced_worker.slot import Slot
+from reinforced_worker.trainer_process import TrainerProcess
+
+log = structlog.get_logger(__name__)
+
+_SHUTDOWN_SECONDS = 9
+_BROKER_PATIENCE_SECONDS = 5
+
+
+def run(settings: Settings, worker_id: str) -> None:
+    context = Context(worker_id, settings, Database(settings), Objects(settings), threading.Event())
+    _stop_on_signals(context.stopping)
+    reconciler.start(settings, context.db, context.objects, until=context.stopping)
+    trainer = TrainerProcess(settings)
+    if not (abilities := trainer.warm_up(context.stopping)):
+        trainer.kill()
+        return
+    slot = Slot(context, trainer, abilities)
+
+    def render_replays() -> None:
+        replay.render_next(context, abilities)
+
+    chores = [
+        every(min(1, settings.lease_seconds / 5), slot.check_in, until=context.stopping),
+        every(0.5, render_replays, until=context.stopping),
+    ]
+    every(1, slot.poll, until=context.stopping)
+    try:
+        _answer_rings(context, slot, abilities.devices)
+    finally:
+        context.stopping.set()
+        slot.close()
+        for chore in chores:
+            chore.join()
+        with suppress(Unavailable):
+            workers.retire(context.db, worker_id)
+        log.info("worker stopped")
+
+
+def _answer_rings(context: Context, slot: Slot, devices: Sequence[str]) -> None:
+    app = queue.celery_app(context.settings, _BROKER_PATIENCE_SECONDS)
+
+    def work() -> None:
+        with suppress(Unavailable):  # the poll reports it, and tries again
+            slot.drain()
+
+    app.task(work, name=queue.TASK)
+    app.set_current()
+    options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    app.WorkController(
+        hostname=context.worker_id, pool_cls="solo", concurrency=1, queues=devices, **options
+    ).start()
+
+
+def _stop_on_signals(stopping: threading.Event) -> None:
+    def stop(*_: object) -> None:
+        stopping.set()
+        state.should_stop = os.EX_OK
+        # A frozen server must not hold up the exit. A job that is still held comes back when its lease ends.
+        deadline = threading.Timer(_SHUTDOWN_SECONDS, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)

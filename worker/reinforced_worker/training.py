@@ -1,0 +1,141 @@
+"""Inside the trainer process: run tasks and report on them. It touches neither the database nor the store."""
+
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from reinforced.agent.errors import Diverged, EnvError
+from reinforced.agent.trainer import Trainer
+from reinforced.outcome import Result, UpdateMetrics
+from reinforced.resources import JobError
+from reinforced.store.series import UPDATES
+from reinforced_worker.messages import Ending, Order, Report, Rows, Signals, Snapshot, Task
+
+_PROGRESS_SECONDS = 0.25
+_FIRST_SNAPSHOT_SECONDS = 0.5
+_MAX_SNAPSHOT_SHARE = 0.03
+_MAX_UNSAVED_BYTES = 16 * 2**20
+_MAX_ERROR_CHARACTERS = 20_000
+
+
+class _Abandoned(BaseException):
+    """Not an Exception, so that nothing takes it for the environment's."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    send: Callable[[Report], None]
+    signals: Signals
+    cores: int
+    checkpoint_seconds: float
+
+    def run(self, task: Task) -> None:
+        ending = None
+        try:
+            with Trainer(task.spec, cores=self.cores, pulse=self._pulse) as trainer:
+                if task.checkpoint:
+                    trainer.restore(task.checkpoint)
+                elif task.parent_checkpoint:
+                    trainer.inherit(task.parent_checkpoint)
+                ending = self._train(trainer)
+        except _Abandoned:
+            ending = ending or Ending()
+        except Exception as error:
+            # An environment that fails only as it closes does not undo the run.
+            ending = ending or Ending(error=_explain(error))
+        self.send(ending)
+
+    def _pulse(self) -> None:
+        signals = self.signals
+        signals.pulses += 1
+        if signals.order == Order.ABANDON:
+            raise _Abandoned
+
+    def _train(self, trainer: Trainer) -> Ending:
+        recorder = _Recorder(trainer)
+        checkpoint: bytes | None = None
+        result: Result | None = None
+        error: JobError | None = None
+        try:
+            finished = self._learn(trainer, recorder)
+            checkpoint = trainer.checkpoint()
+            if finished:
+                if trainer.progress.seconds > _FIRST_SNAPSHOT_SECONDS:
+                    # Evaluation can be long too, and a crash in it should not undo this much training.
+                    self.send(recorder.snapshot(checkpoint))
+                    checkpoint = None
+                result = trainer.finish()
+        except _Abandoned:
+            pass
+        except Exception as exception:
+            error = _explain(exception)
+            with suppress(Exception):
+                return Ending(recorder.snapshot(checkpoint), error=error)
+            return Ending(error=error)
+        return Ending(recorder.snapshot(checkpoint), result)
+
+    def _learn(self, trainer: Trainer, recorder: "_Recorder") -> bool:
+        """Train until a stop condition is met, which gives True, or an order comes."""
+        started = time.monotonic()
+        next_progress = started
+        next_snapshot = started + min(_FIRST_SNAPSHOT_SECONDS, self.checkpoint_seconds)
+        for update in trainer.train():
+            recorder.updates.append(update.metrics)
+            recorder.episodes += update.episodes.tobytes()
+            if self.signals.order != Order.TRAIN:
+                return False
+            now = time.monotonic()
+            if now >= next_snapshot or len(recorder.episodes) > _MAX_UNSAVED_BYTES:
+                self.send(recorder.snapshot(trainer.checkpoint()))
+                cost = time.monotonic() - now
+                # Often at first, so that a curve appears soon; rarely for a network that is dear to save.
+                pause = max(min(now - started, self.checkpoint_seconds), min(cost / _MAX_SNAPSHOT_SHARE, 60))
+                next_snapshot = now + cost + pause
+            elif now >= next_progress:
+                self.send(trainer.progress)
+                next_progress = now + _PROGRESS_SECONDS
+        return True
+
+
+class _Recorder:
+    """Holds the history that no snapshot has taken yet."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+        self._saved = trainer.progress
+        self.episodes = bytearray()
+        self.updates: list[UpdateMetrics] = []
+
+    def snapshot(self, checkpoint: bytes | None) -> Snapshot:
+        # An update that was cut short may have moved the trainer's counters, but it left no history.
+        last = self.updates[-1] if self.updates else None
+        counters = {"steps": last.step, "episodes": last.episode, "updates": last.update} if last else None
+        progress = self._trainer.progress.model_copy(update=counters) if counters else self._saved
+        episodes = Rows(self._saved.episodes + 1, bytes(self.episodes))
+        updates = Rows(self._saved.updates + 1, np.array(self.updates, UPDATES.dtype).tobytes())
+        snapshot = Snapshot(progress, episodes, updates, checkpoint, self._trainer.artifacts())
+        self._saved, self.episodes, self.updates = progress, bytearray(), []
+        return snapshot
+
+
+def _explain(error: Exception) -> JobError:
+    message = _printable(str(error))
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or isinstance(error.__cause__, MemoryError):
+        return JobError(code="out_of_memory", message=f"the job ran out of memory: {message}")
+    if isinstance(error, EnvError):
+        return JobError(
+            code="env_error", message=message, traceback=error.traceback and _printable(error.traceback)
+        )
+    if isinstance(error, Diverged):
+        return JobError(code="diverged", message=message)
+    trace = _printable("".join(traceback.format_exception(error)))
+    return JobError(code="internal", message=f"{type(error).__name__}: {message}", traceback=trace)
+
+
+def _printable(text: str) -> str:
+    return text[-_MAX_ERROR_CHARACTERS:].encode(errors="replace").decode()
