@@ -35,8 +35,6 @@ class Server(BaseApplication):  # type: ignore[misc]
         # gunicorn would wait for ever on a client that stops halfway. Connections inherit these.
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", _STALLED_CLIENT_SECONDS, 0))
-        # Headers and body go out in two writes, and the second would otherwise wait 40 ms for an ACK.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._settings = settings
         self._awaited_workers = awaited_workers
         self._options = {

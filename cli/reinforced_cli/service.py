@@ -145,12 +145,14 @@ def _api(listener: socket.socket, *arguments: str) -> Part:
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise Failure(
-            f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port"
-        ) from None
+        raise Failure(f"cannot listen on {host}:{port}: {error.strerror}; choose another --port") from None
+    # gunicorn sets this too late for a client that connects early, whose every answer would then take 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _url(listener: socket.socket) -> str:
