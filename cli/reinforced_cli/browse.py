@@ -1,0 +1,96 @@
+"""Commands that only look."""
+
+from itertools import islice
+from typing import Any, get_args
+
+import click
+
+from reinforced.client import Client
+from reinforced.envs import find as find_env
+from reinforced.resources import Env, Job, Status
+from reinforced_cli.remote import find, with_client
+from reinforced_cli.reports import counts_text, report, settings_text, time_text
+from reinforced_cli.terminal import note, number, say, say_facts, say_json, say_table
+
+
+@click.command("list")
+@click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False))
+@click.option("--env", help="Only jobs on this environment.")
+@click.option("--tag", help="Only jobs with this tag.")
+@click.option("--sweep", metavar="ID", help="Only the jobs of this sweep.")
+@click.option("--sweeps", is_flag=True, help="List sweeps, not jobs.")
+@click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N")
+@with_client
+def list_(client: Client, sweeps: bool, limit: int, as_json: bool, **filters: Any) -> None:
+    """List jobs or sweeps, newest first."""
+    if sweeps and any(filters.values()):
+        raise click.UsageError("--status, --env, --tag and --sweep filter jobs; leave out --sweeps")
+    found: list[Any] = list(islice(client.sweeps() if sweeps else client.jobs(**filters), limit + 1))
+    shown = found[:limit]
+    if as_json:
+        say_json(shown)
+    elif not shown:
+        note(f"No {'sweeps' if sweeps else 'jobs'} found.")
+    elif sweeps:
+        say_table(
+            ["ID", "STATUS", "ENV", "JOBS", "CREATED", "NAME"],
+            ([s.id, s.status, s.env, counts_text(s), time_text(s.created_at), s.name] for s in shown),
+        )
+    else:
+        say_table(["ID", "STATUS", "ENV", "STEPS", "SCORE", "CREATED", "NAME"], map(_job_cells, shown))
+    if len(found) > limit:
+        note(f"These are the newest {limit}; --limit shows more.")
+
+
+def _job_cells(job: Job) -> list[str]:
+    score = number(getattr(job.result.evaluation, job.spec.evaluation.mode).mean if job.result else None)
+    steps = f"{job.progress.steps:,}"
+    return [job.id, job.status, job.spec.env, steps, score, time_text(job.created_at), job.spec.name]
+
+
+@click.command()
+@click.argument("work_id", metavar="ID")
+@click.option("--spec", "only_spec", is_flag=True, help="Print only the JSON that --file needs to repeat it.")
+@with_client
+def show(client: Client, work_id: str, only_spec: bool, as_json: bool) -> None:
+    """Show a job, or a sweep's ranking."""
+    work = find(client, work_id)
+    if only_spec:
+        say_json(work.spec if isinstance(work, Job) else work.request)
+    else:
+        report(work, as_json)
+
+
+@click.command()
+@click.argument("env_id", metavar="[ENV]", required=False)
+@with_client
+def envs(client: Client, env_id: str | None, as_json: bool) -> None:
+    """List the environments, or show one with its arguments."""
+    known = client.envs()
+    env = None if env_id is None else find_env(env_id, {env.id: env for env in known})
+    if as_json:
+        say_json(env or known)
+    elif env:
+        say_facts(env.model_dump() | {"kwargs": settings_text(env.kwargs)})
+    else:
+        say_table(["ENV", "AVAILABLE", "COMPILED", "THRESHOLD", "INPUTS", "ACTIONS"], map(_env_cells, known))
+
+
+def _env_cells(env: Env) -> list[object]:
+    available, compiled = ("yes" if fact else "no" for fact in (env.available, env.compiled))
+    return [env.id, available, compiled, number(env.reward_threshold), env.observation_size, env.action_space]
+
+
+@click.command()
+@with_client
+def workers(client: Client, as_json: bool) -> None:
+    """List the live workers, and the length of the queue."""
+    fleet = client.workers()
+    if as_json:
+        say_json(fleet)
+        return
+    say_table(
+        ["WORKER", "DEVICES", "CORES", "ENVS", "JOB"],
+        ([w.id, ",".join(w.devices), w.cores, len(w.envs), w.job_id or "-"] for w in fleet.items),
+    )
+    say(f"\n{fleet.running} running, {fleet.queued} queued")

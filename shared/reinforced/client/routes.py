@@ -1,0 +1,226 @@
+"""The API's routes as methods."""
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from reinforced.client.connection import LONGEST_WAIT, Connection
+from reinforced.client.errors import Corrupted, ServiceError
+from reinforced.client.files import save, staged
+from reinforced.faults import SpecError, parse
+from reinforced.resources import (
+    FINISHED,
+    Artifact,
+    Env,
+    Episode,
+    Job,
+    Page,
+    Preset,
+    Status,
+    Sweep,
+    SweepRequest,
+    SweepSummary,
+    Update,
+    Workers,
+)
+from reinforced.settings import Settings
+from reinforced.spec import Spec
+
+M = TypeVar("M", bound=BaseModel)
+Work = TypeVar("Work", Job, Sweep)
+Place = str | PathLike[str]
+
+
+class Client:
+    """Talks to one service. What is left out comes from the `REINFORCED_*` settings.
+
+    Once the service has answered, a request that fails for a passing reason is repeated for `retry_seconds`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        data_dir: Place | None = None,
+        retry_seconds: float = 60,
+    ) -> None:
+        given: dict[str, Any] = _given(url=url, token=token, data_dir=data_dir)
+        self._connection = Connection(Settings(**given), retry_seconds)
+        self.url = self._connection.url
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Jobs
+
+    def submit(self, spec: Spec | dict[str, Any], *, idempotency_key: str | None = None) -> Job:
+        """Queue a job. With your own key, even a rerun of your program gets the same job back."""
+        return self._create(Job, "/v1/jobs", parse(Spec, spec), idempotency_key)
+
+    def job(self, job_id: str, *, wait: float | None = None) -> Job:
+        """The job as it is now or, with `wait`, when it ends or that many seconds (60 at most) are up."""
+        return self._ask(Job, "GET", _path("jobs", job_id), params=_given(wait=wait))
+
+    def wait(self, job_id: str, *, timeout: float = math.inf) -> Job:
+        """The job once it has ended, in whichever way. Raises TimeoutError, and leaves the job running."""
+        return _until_finished(partial(self.job, job_id), timeout)
+
+    def jobs(
+        self,
+        *,
+        status: Status | None = None,
+        env: str | None = None,
+        tag: str | None = None,
+        sweep: str | None = None,
+    ) -> Iterator[Job]:
+        """Newest first, fetched a page at a time."""
+        return self._pages(Page[Job], "/v1/jobs", status=status, env=env, tag=tag, sweep=sweep)
+
+    def cancel(self, job_id: str) -> Job:
+        return self._ask(Job, "POST", _path("jobs", job_id, "cancel"))
+
+    def delete(self, job_id: str) -> None:
+        self._connection.call("DELETE", _path("jobs", job_id), httpx.Response.read)
+
+    def episodes(self, job_id: str, *, points: int | None = None) -> Iterator[Episode]:
+        """The reward history so far: all of it, or averaged down to `points` rows."""
+        return self._pages(Page[Episode], _path("jobs", job_id, "episodes"), points=points)
+
+    def updates(self, job_id: str, *, points: int | None = None) -> Iterator[Update]:
+        return self._pages(Page[Update], _path("jobs", job_id, "updates"), points=points)
+
+    def replay(self, job_id: str) -> Job:
+        """Ask for `replay.gif`. It is among the artifacts once the job's `replay` is `succeeded`."""
+        return self._ask(Job, "POST", _path("jobs", job_id, "replay"))
+
+    def artifacts(self, job_id: str) -> list[Artifact]:
+        return list(self._pages(Page[Artifact], _path("jobs", job_id, "artifacts")))
+
+    def download(self, job_id: str, folder: Place, *, overwrite: bool = False) -> list[Path]:
+        """Save all of a job's artifacts, or none. Raises FileExistsError rather than replace other files."""
+        artifacts = {Path(artifact.name).name: artifact for artifact in self.artifacts(job_id)}
+        if not artifacts:
+            raise FileNotFoundError(f"job {job_id} has no policy: its status is {self.job(job_id).status}")
+        with staged(Path(folder), overwrite) as scratch:
+            for name, artifact in artifacts.items():
+                route = _path("jobs", job_id, "artifacts", artifact.name)
+                digest = self._connection.call("GET", route, partial(save, scratch / name))
+                if digest != artifact.sha256:
+                    raise Corrupted(f"{name} has SHA-256 {digest}, not {artifact.sha256}; nothing was saved")
+        return [Path(folder, name) for name in artifacts]
+
+    def download_episodes(self, job_id: str, folder: Place, *, overwrite: bool = False) -> Path:
+        """Save the reward history as `episodes.csv`."""
+        return self._download_csv(_path("jobs", job_id, "episodes.csv"), Path(folder), overwrite)
+
+    # Sweeps
+
+    def submit_sweep(
+        self, request: SweepRequest | dict[str, Any], *, idempotency_key: str | None = None
+    ) -> Sweep:
+        return self._create(Sweep, "/v1/sweeps", parse(SweepRequest, request), idempotency_key)
+
+    def sweep(self, sweep_id: str, *, wait: float | None = None) -> Sweep:
+        return self._ask(Sweep, "GET", _path("sweeps", sweep_id), params=_given(wait=wait))
+
+    def wait_sweep(self, sweep_id: str, *, timeout: float = math.inf) -> Sweep:
+        return _until_finished(partial(self.sweep, sweep_id), timeout)
+
+    def sweeps(self) -> Iterator[SweepSummary]:
+        return self._pages(Page[SweepSummary], "/v1/sweeps")
+
+    def cancel_sweep(self, sweep_id: str) -> Sweep:
+        return self._ask(Sweep, "POST", _path("sweeps", sweep_id, "cancel"))
+
+    def delete_sweep(self, sweep_id: str) -> None:
+        self._connection.call("DELETE", _path("sweeps", sweep_id), httpx.Response.read)
+
+    def download_curves(self, sweep_id: str, folder: Place, *, overwrite: bool = False) -> Path:
+        """Save the curves, averaged over seeds, as `curves.csv`."""
+        return self._download_csv(_path("sweeps", sweep_id, "curves.csv"), Path(folder), overwrite)
+
+    # The service
+
+    def envs(self) -> list[Env]:
+        return list(self._pages(Page[Env], "/v1/envs"))
+
+    def presets(self) -> list[Preset]:
+        return list(self._pages(Page[Preset], "/v1/presets"))
+
+    def workers(self) -> Workers:
+        return self._ask(Workers, "GET", "/v1/workers")
+
+    def check_health(self, *, ready: bool = True) -> None:
+        """Raise Unreachable unless the service is ready for jobs or, with `ready=False`, at least alive."""
+        self._connection.call("GET", "/readyz" if ready else "/healthz", httpx.Response.read)
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._connection.call("GET", "/metrics", httpx.Response.read).decode()
+
+    def _ask(self, model: type[M], method: str, path: str, **options: Any) -> M:
+        body = self._connection.call(method, path, httpx.Response.read, **options)
+        try:
+            return model.model_validate_json(body)
+        except ValueError as error:
+            message = f"the answer to {path} is no {model.__name__}; is {self.url} a reinforced service?"
+            raise ServiceError(message) from error
+
+    def _create(self, model: type[M], path: str, request: BaseModel, key: str | None) -> M:
+        if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
+            raise SpecError.at("idempotency_key", key, "should be printable ASCII, and not blank")
+        # What the caller left out must stay out, or it would override the environment's tuned defaults.
+        body = request.model_dump(mode="json", exclude_unset=True)
+        headers = {"Idempotency-Key": (key or uuid.uuid4().hex).strip()}
+        return self._ask(model, "POST", path, json=body, headers=headers)
+
+    def _pages(self, model: type[Page[M]], path: str, **params: Any) -> Iterator[M]:
+        cursor = None
+        while True:
+            page = self._ask(model, "GET", path, params=_given(**params, cursor=cursor))
+            yield from page.items
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def _download_csv(self, route: str, folder: Path, overwrite: bool) -> Path:
+        name = route.rpartition("/")[2]
+        with staged(folder, overwrite) as scratch:
+            self._connection.call("GET", route, partial(save, scratch / name))
+        return folder / name
+
+
+def _path(*parts: str) -> str:
+    """An id stays one segment, whatever it holds: an empty one or `..` would name another route."""
+    if bad := [part for part in parts if not part.strip("./ ")]:
+        raise SpecError.at("id", bad[0], f"{bad[0]!r} is not an id")
+    return "/v1/" + "/".join(quote(part.strip(), safe="") for part in parts)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _until_finished(fetch: Callable[..., Work], timeout: float) -> Work:
+    deadline = time.monotonic() + timeout
+    while True:
+        work = fetch(wait=round(min(max(deadline - time.monotonic(), 0), LONGEST_WAIT), 3))
+        if work.status in FINISHED:
+            return work
+        if time.monotonic() >= deadline:
+            raise TimeoutError(f"{work.id} is still {work.status} after {timeout:g} s")
