@@ -1,0 +1,31 @@
+// Keeping a page up to date.
+
+import { ApiError } from "./api.js";
+import { announce } from "./shell.js";
+
+/**
+ * Run `refresh` now, and again every so often until it returns true or the user leaves.
+ * A first failure is the page's. Later ones are outages: the page keeps what it has, and says so.
+ */
+export async function live(signal, milliseconds, refresh) {
+  if (!(await refresh())) repeat(signal, milliseconds, refresh);
+}
+
+async function repeat(signal, milliseconds, refresh) {
+  let failing = false;
+  for (let done = false; !done;) {
+    await new Promise((resolve) => setTimeout(resolve, milliseconds));
+    if (signal.aborted) return;
+    if (document.hidden) continue;
+    try {
+      done = await refresh();
+      if (failing) announce();
+      failing = false;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      done = error.status >= 400 && error.status < 500;
+      failing = true;
+      if (!signal.aborted) announce(done ? error.message : `${error.message}. Trying again…`);
+    }
+  }
+}

@@ -1,0 +1,57 @@
+// The pieces that pages are made of.
+
+import { query } from "./api.js";
+import { h } from "./dom.js";
+import { ago } from "./format.js";
+import { announce } from "./shell.js";
+
+export const badge = (status) => h("span.badge", { "data-status": status }, status);
+export const when = (time) =>
+  h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+export const tags = (names) => names.map((tag) => h("a.tag", { href: `#/jobs${query({ tag })}` }, tag));
+export const swatch = (background) => h("span.swatch", { style: { background } });
+export const meter = (share) => h("progress", { value: share, "aria-label": "Progress" });
+export const empty = (title, ...help) => h("div.empty", h("h2", title), help);
+
+export const heading = (title, subtitle, ...actions) =>
+  h("div.heading", h("div", h("h1", title), subtitle && h("p.row.muted", subtitle)), h("div.row", actions));
+
+export const card = (title, ...content) => h("section.card", title && h("h2", title), content);
+
+const definition = ([name, value, note]) => h("div", h("dt", name), h("dd", value, note && h("small", note)));
+export const stats = (...entries) => h("dl.stats", entries.map(definition));
+export const facts = (entries) => h("dl.facts", entries.map(definition));
+
+/** Each column is [title, (item, index) => cell, classes]. */
+export function table(columns, items) {
+  const head = columns.map(([title, , classes]) => h("th", { class: classes }, title));
+  const row = (item, index) => {
+    const cells = columns.map(([, show, classes]) => h("td", { class: classes }, show(item, index)));
+    return h("tr", { "data-id": item.id }, cells);
+  };
+  return h("div.scroll", h("table", h("thead", h("tr", head)), h("tbody", items.map(row))));
+}
+
+/** A button that runs one thing at a time and reports its failure. With a `question`, it asks first. */
+export function action(label, run, { kind, question } = {}) {
+  let busy = false;
+  const onclick = async () => {
+    if (busy || (question && !confirm(question))) return;
+    busy = true;
+    announce();
+    try {
+      await run();
+    } catch (error) {
+      announce(error.message);
+    }
+    busy = false;
+  };
+  // `name` tells one action from another when a refresh decides which elements to keep.
+  return h("button", { type: "button", class: kind, name: label, onclick }, label);
+}
+
+/** Links to the first page of a list and to the next one. */
+export function pager(path, filters, cursor, next) {
+  const link = (text, cursor) => h("a.button", { href: `#/${path}${query({ ...filters, cursor })}` }, text);
+  return (cursor || next) && h("div.row.pager", cursor && link("Newest"), next && link("Older", next));
+}

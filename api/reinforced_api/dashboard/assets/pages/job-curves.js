@@ -1,0 +1,45 @@
+import { chart, curve, GREY, PALETTE } from "../lib/chart.js";
+import { h } from "../lib/dom.js";
+import { card } from "../lib/parts.js";
+import { history } from "../lib/work.js";
+
+// A title, the history that it is drawn from, and the field.
+const DIAGNOSTICS = [
+  ["Episode length", "episodes", "length"],
+  ["Entropy", "updates", "entropy"],
+  ["Gradient norm", "updates", "grad_norm"],
+  ["Policy loss", "updates", "loss"],
+  ["Critic loss", "updates", "value_loss"],
+];
+
+export function jobCurves(signal) {
+  const returns = chart(signal, 340);
+  const panels = DIAGNOSTICS.map(([title, source, field], index) => {
+    const { element, draw } = chart(signal, 130);
+    const style = { label: "value", colour: PALETTE[index + 1], width: 1.5 };
+    return { field, box: card(title, element), show: (rows) => draw([curve(rows[source], field, style)]) };
+  });
+  let drawn;
+
+  async function update({ id, status, spec, progress }) {
+    const state = `${status} ${progress.updates}`;
+    if (state === drawn) return;
+    const [episodes, updates] = await Promise.all([history(id, "episodes"), history(id, "updates")]);
+    drawn = state;
+
+    const label = episodes.at(-1)?.episode > episodes.length ? "episodes, averaged" : "episodes";
+    const target = updates.map(({ step }) => ({ step, value: spec.stop.target_return }));
+    returns.draw([
+      curve(episodes, "return", { label, colour: `${PALETTE[0]}66`, width: 1 }),
+      curve(updates, "mean_return", { label: "training mean", colour: PALETTE[0], width: 2.5 }),
+      curve(target, "value", { label: "target", colour: GREY, width: 1, dash: [5, 5] }),
+    ]);
+    for (const { field, box, show } of panels) {
+      box.hidden = field === "value_loss" && spec.hyperparameters.baseline !== "value";
+      show({ episodes, updates });
+    }
+  }
+
+  const boxes = panels.map(({ box }) => box);
+  return { returns: card("Return", returns.element), diagnostics: h("div.panels", boxes), update };
+}

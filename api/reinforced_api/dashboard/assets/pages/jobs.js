@@ -1,0 +1,103 @@
+import { get, query, route } from "../lib/api.js";
+import { h, prose, render } from "../lib/dom.js";
+import { compact, duration, number } from "../lib/format.js";
+import { live } from "../lib/live.js";
+import { action, badge, card, empty, heading, meter, pager, table, tags, when } from "../lib/parts.js";
+import { jobTitle, score, shareDone, STATUSES } from "../lib/work.js";
+import { MOST_COMPARED } from "./compare.js";
+
+const FILTERS = ["status", "env", "tag", "sweep"];
+// Outlives the page, so that jobs can be picked across filters.
+const picked = new Set();
+
+export async function jobsPage({ params, signal }) {
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, params.get(name)]));
+  const cursor = params.get("cursor");
+  const [top, list] = [h("div"), h("div")];
+  const showHeading = () => render(top, heading("Jobs", null, compareButton(), newJob()));
+
+  function pick(id, on) {
+    picked[on ? "add" : "delete"](id);
+    showHeading();
+  }
+
+  async function refresh() {
+    const { items, next_cursor } = await get(route("jobs"), { ...filters, cursor, limit: 25 });
+    const rows = items.length ? table(columns(pick), items) : nothing(query({ ...filters, cursor }));
+    render(list, card(null, rows), pager("jobs", filters, cursor, next_cursor));
+  }
+
+  const [envs] = await Promise.all([get(route("envs")), live(signal, 2000, refresh)]);
+  showHeading();
+  return [top, filterBar(filters, envs.items), list];
+}
+
+const newJob = () => h("a.button.primary", { href: "#/jobs/new" }, "New job");
+
+function compareButton() {
+  const label = picked.size ? `Compare ${picked.size}` : "Compare";
+  if (picked.size < 2 || picked.size > MOST_COMPARED) {
+    return h("button", { disabled: true, title: `Tick 2 to ${MOST_COMPARED} jobs` }, label);
+  }
+  return action(label, () => {
+    location.hash = `#/jobs/compare?${new URLSearchParams([...picked].map((id) => ["job", id]))}`;
+    picked.clear();
+  });
+}
+
+function columns(pick) {
+  const checkbox = ({ id }) =>
+    h("input", {
+      type: "checkbox",
+      id: `pick-${id}`,
+      checked: picked.has(id),
+      "aria-label": `Compare ${id}`,
+      onchange: (event) => pick(id, event.target.checked),
+    });
+  const name = (job) => {
+    const link = h("a.title", { id: `open-${job.id}`, href: `#/jobs/${job.id}` }, jobTitle(job));
+    return [h("div.row", link, tags(job.spec.tags)), h("small.mono", job.id)];
+  };
+  return [
+    ["", checkbox, "tight"],
+    ["Job", name, "text"],
+    ["Status", (job) => [badge(job.status), job.status === "running" && meter(shareDone(job))]],
+    ["Environment", (job) => job.spec.env, "wide"],
+    ["Steps", (job) => compact(job.progress.steps), "number wide"],
+    ["Training mean", (job) => number(job.progress.mean_return), "number wide"],
+    ["Score", (job) => h("strong", number(score(job))), "number"],
+    ["Time", (job) => duration(job.started_at && job.progress.seconds), "number wide"],
+    ["Created", (job) => when(job.created_at), "number wide muted"],
+  ];
+}
+
+function filterBar(filters, envs) {
+  const apply = (event) => {
+    event.preventDefault();
+    location.hash = `#/jobs${query({ ...filters, ...Object.fromEntries(new FormData(event.currentTarget)) })}`;
+  };
+  const control = (name, label) => ({ id: `filter-${name}`, name, "aria-label": label });
+  const select = (name, label, values) =>
+    h(
+      "select",
+      control(name, label),
+      h("option", { value: "" }, `Any ${label.toLowerCase()}`),
+      values.map((value) => h("option", { selected: value === filters[name] }, value)),
+    );
+  const ids = envs.map(({ id }) => id);
+  return h(
+    "form.row.filters",
+    { onchange: apply, onsubmit: apply },
+    select("status", "Status", STATUSES),
+    select("env", "Environment", ids),
+    h("input", { ...control("tag", "Tag"), type: "search", placeholder: "Tag", value: filters.tag }),
+    filters.sweep && h("a.tag", { href: `#/sweeps/${filters.sweep}` }, `sweep ${filters.sweep}`),
+    query(filters) && h("a", { href: "#/jobs" }, "Clear filters"),
+  );
+}
+
+function nothing(filtered) {
+  if (filtered) return empty("No job matches", h("p", "Try fewer filters. A tag must match exactly."));
+  const help = prose("Train your first policy here, or run `reinforced train CartPole-v1`.");
+  return empty("No jobs yet", h("p", help), newJob());
+}
