@@ -48,7 +48,10 @@ def evaluate(
         from reinforced.evaluate import evaluate
         from reinforced.policy import load_policy
     _register(modules)
-    policy = load_policy(path)
+    try:
+        policy = load_policy(path)
+    except ValueError as error:
+        raise Failure(f"{path}: {error}") from None
     score = evaluate(policy, episodes=episodes, seed=seed, sample=sample)
     if as_json:
         say_json(score)

@@ -75,7 +75,7 @@ class Client:
 
     def job(self, job_id: str, *, wait: float | None = None) -> Job:
         """The job as it is now or, with `wait`, when it ends or that many seconds (60 at most) are up."""
-        return self._ask(Job, "GET", _path("jobs", job_id), params=_given(wait=wait))
+        return self._poll(Job, _path("jobs", job_id), wait)
 
     def wait(self, job_id: str, *, timeout: float = math.inf) -> Job:
         """The job once it has ended, in whichever way. Raises TimeoutError, and leaves the job running."""
@@ -137,7 +137,7 @@ class Client:
         return self._create(Sweep, "/v1/sweeps", parse(SweepRequest, request), idempotency_key)
 
     def sweep(self, sweep_id: str, *, wait: float | None = None) -> Sweep:
-        return self._ask(Sweep, "GET", _path("sweeps", sweep_id), params=_given(wait=wait))
+        return self._poll(Sweep, _path("sweeps", sweep_id), wait)
 
     def wait_sweep(self, sweep_id: str, *, timeout: float = math.inf) -> Sweep:
         return _until_finished(partial(self.sweep, sweep_id), timeout)
@@ -181,6 +181,14 @@ class Client:
         except ValueError as error:
             message = f"the answer to {path} is no {model.__name__}; is {self.url} a reinforced service?"
             raise ServiceError(message) from error
+
+    def _poll(self, model: type[Work], path: str, wait: float | None) -> Work:
+        earliest = time.monotonic() + min(wait or 0, 0.5)
+        work = self._ask(model, "GET", path, params=_given(wait=wait))
+        if work.status not in FINISHED:
+            # A service with too many waiters answers at once, which must not set a loop spinning.
+            time.sleep(max(earliest - time.monotonic(), 0))
+        return work
 
     def _create(self, model: type[M], path: str, request: BaseModel, key: str | None) -> M:
         if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
