@@ -1,7 +1,6 @@
 """What is known of an environment without importing it, and the checks that a request must pass."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -38,8 +37,20 @@ class EnvInfo(BaseModel):
 
 Catalogue = Mapping[str, EnvInfo]
 
-# Arguments whose default does not show what else they accept.
-_CHOICES = {"map_name": ("4x4", "8x8")}
+# Arguments of Gymnasium's environments that accept less than their default suggests.
+_CHANCE = (lambda value: 0 <= value <= 1, "between 0 and 1")
+_NARROWER: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "map_name": (lambda value: value in ("4x4", "8x8"), "4x4 or 8x8"),
+    "desc": (
+        lambda value: value is None or _is_map(value),
+        'equal rows of S, F, H and G, such as ["SF", "HG"]',
+    ),
+    "reward_schedule": (lambda value: len(value) == 3, "three rewards: goal, hole and ice"),
+    "gravity": (lambda value: -12 < value < 0, "above -12 and below 0"),
+    "success_rate": _CHANCE,
+    "rainy_probability": _CHANCE,
+    "fickle_probability": _CHANCE,
+}
 
 
 @cache
@@ -89,10 +100,10 @@ def kwarg_faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
             message = "set hyperparameters.max_episode_steps instead"
         elif name not in env.kwargs:
             message = f"not an allowed argument of {env.id}; {suggest(name, env.kwargs)}"
-        elif env.id in shipped() and name in _CHOICES and value not in _CHOICES[name]:
-            message = f"should be one of {', '.join(_CHOICES[name])}"
         elif not _is_like(value, env.kwargs[name]):
             message = f"should be finite, small and of the same kind as its default, {env.kwargs[name]!r}"
+        elif env.id in shipped() and name in _NARROWER and not _NARROWER[name][0](value):
+            message = f"should be {_NARROWER[name][1]}"
         else:
             continue
         yield Fault(field=f"env_kwargs.{name}", value=value, message=message)
@@ -127,7 +138,7 @@ def _is_like(value: Any, default: Any) -> bool:
         case bool():
             return default is None or isinstance(default, bool)
         case int() | float():
-            return type(default) in (int, float, type(None)) and abs(value) < math.inf
+            return type(default) in (int, float, type(None)) and abs(value) < 1e300
         case str():
             return isinstance(default, str | None) and len(value) <= limits.MAX_TEXT and value.isprintable()
         case list() if isinstance(default, list | None) and len(value) <= limits.MAX_KWARG_ITEMS:
@@ -135,3 +146,12 @@ def _is_like(value: Any, default: Any) -> bool:
         case dict() if isinstance(default, dict):
             return all(key in default and _is_like(item, default[key]) for key, item in value.items())
     return False
+
+
+def _is_map(rows: Any) -> bool:
+    if not isinstance(rows, list) or not all(isinstance(row, str) for row in rows):
+        return False
+    cells = set("".join(rows))
+    return "S" in cells <= set("SFHG") and all(
+        len(row) == len(rows[0]) <= limits.MAX_KWARG_ITEMS for row in rows
+    )

@@ -58,11 +58,9 @@ def parse(model: type[M], document: Any) -> M:
         faults = []
         for detail in error.errors(include_url=False)[:MAX_FAULTS]:
             field = ".".join(map(str, detail["loc"]))[:MAX_ECHO]
-            message = detail["msg"].removeprefix("Value error, ")
+            message = _PLAINER.get(detail["type"], detail["msg"].removeprefix("Value error, "))
             if detail["type"] == "extra_forbidden":
                 message = f"unknown field; {_suggest_field(field, model)}"
-            elif detail["type"] == "model_type":
-                message = "Input should be an object"
             value = None if detail["type"] == "missing" else detail["input"]
             faults.append(Fault(field=field, value=value, message=message))
         raise SpecError(faults) from None
@@ -99,4 +97,10 @@ _NICKNAMES = {
     "net_arch": "hidden_sizes",
     "total_timesteps": "max_steps",
     "batch_size": "steps_per_update",
+}
+
+# Where pydantic would quote a class name or a regular expression.
+_PLAINER = {
+    "model_type": "Input should be an object",
+    "string_pattern_mismatch": "Text should hold no line breaks or other control characters",
 }

@@ -38,8 +38,8 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
     wanted = asked.get("hyperparameters", {})
     inherited = _GENERAL | base.get("hyperparameters", {})
     if request.preset:
-        # Naming a preset asks for its baseline, so critic settings cannot quietly switch it.
-        wanted = {"baseline": inherited["baseline"]} | wanted
+        # Naming a preset asks for its algorithm, so a setting that it has no use for is a contradiction.
+        wanted = {name: inherited[name] for name in ("baseline", "returns", "update")} | wanted
     # Null asks for the default, except where it is a setting of its own.
     wanted = {name: value for name, value in wanted.items() if value is not None or name == "max_grad_norm"}
     if faults := list(_contradictions(wanted)):
@@ -89,6 +89,10 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
     values = inherited | wanted
     if any(name in wanted for name in _CRITIC):
         values["baseline"] = "value"
+    if wanted.get("gae_lambda", 1) != 1 and values["returns"] == "episode":
+        values["returns"] = "to_go"
+    if "loss_average" in wanted:
+        values["update"] = "batch"
     for name in _CRITIC:
         setting = _GENERAL[name] if values[name] is None else values[name]
         values[name] = setting if values["baseline"] == "value" else None
@@ -106,7 +110,7 @@ def _batch(wanted: Values, values: Values) -> Values:
         num_envs = max(count for count in range(1, num_envs + 1) if steps % count == 0)
     elif episodes or values["baseline"] != "value" or values["returns"] == "episode":
         # Cutting episodes is biased without a critic to finish them, so it is never inherited.
-        episodes, steps = episodes or num_envs, None
+        episodes, steps = max(episodes or num_envs, wanted.get("num_envs", 1)), None
         num_envs = min(num_envs, episodes)
     else:
         steps = _round_up(steps, num_envs)

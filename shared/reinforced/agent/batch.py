@@ -11,7 +11,7 @@ from reinforced.agent.rollouts.lanes import RUNNING, TERMINATED, Steps
 
 @dataclass(frozen=True)
 class Batch:
-    """Steps lie lane after lane, in order. A piece is an episode, or the part of one that this rollout holds."""
+    """Steps lie lane after lane. A piece is an episode, or the part of one that this rollout holds."""
 
     # A row for each step.
     observations: Tensor

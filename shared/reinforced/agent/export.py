@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from reinforced.agent import spaces
 from reinforced.agent.network import split_layers
 from reinforced.agent.onnx_graph import build_model
 from reinforced.agent.rollouts.lanes import Policy
@@ -23,9 +22,8 @@ def describe(spec: Spec, task: Task) -> dict[str, Any]:
         "env": spec.env,
         "env_kwargs": spec.env_kwargs,
         "max_episode_steps": task.cap,
-        "observation_space": spaces.describe(task.spaces.observation),
+        **task.spaces.described(),
         "observation_parts": task.spaces.observation_parts(),
-        "action_space": spaces.describe(task.spaces.action),
         "action_mask": task.masked,
         "hidden_sizes": spec.hyperparameters.hidden_sizes,
         "activation": spec.hyperparameters.activation,

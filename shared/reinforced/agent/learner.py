@@ -97,7 +97,7 @@ class Learner:
         return diagnostics
 
     def differentiate(self, batch: Batch, weights: Tensor, t: int | None = None) -> Diagnostics:
-        """Set the parameters' gradients from the loss of the whole batch, or of step t at the current weights."""
+        """Set the gradients from the loss of the whole batch, or of step t at the current weights."""
         observations, outputs, actions, masks = batch.observations, batch.outputs, batch.actions, batch.masks
         if t is not None:
             observations, actions, masks, weights = (

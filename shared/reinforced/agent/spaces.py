@@ -61,6 +61,9 @@ class Spaces:
     def observation_size(self) -> int:
         return int(spaces.flatdim(self.observation))
 
+    def described(self) -> dict[str, Any]:
+        return {"observation_space": _describe(self.observation), "action_space": _describe(self.action)}
+
     def observation_parts(self) -> list[dict[str, Any]]:
         """Where each part of an observation lies in the flat vector, and how it is encoded."""
         parts, offset = [], 0
@@ -110,19 +113,24 @@ class Spaces:
         shape, dtype, start = (-1, *(self.action.shape or ())), self.action.dtype, self.action_start
         if isinstance(self.action, spaces.Discrete):
             return lambda commands: (commands[:, 0].astype(np.int64) + start).tolist()
-        if self.is_integer:
-            return lambda commands: (np.rint(commands).reshape(shape) + start).astype(dtype)
-        return lambda commands: commands.reshape(shape).astype(dtype)
+        is_integer = self.is_integer
+
+        def decode(commands: Array) -> Any:
+            actions = commands.reshape(shape)
+            actions = (np.rint(actions) + start if is_integer else actions).astype(dtype)
+            return actions if actions.ndim > 1 else list(map(np.asarray, actions))
+
+        return decode
 
 
-def describe(space: Space[Any]) -> dict[str, Any]:
+def _describe(space: Space[Any]) -> dict[str, Any]:
     """A space as JSON. A missing bound is null."""
     description: dict[str, Any] = {"type": type(space).__name__}
     match space:
         case spaces.Tuple():
-            return description | {"spaces": [describe(part) for part in space.spaces]}
+            return description | {"spaces": [_describe(part) for part in space.spaces]}
         case spaces.Dict():
-            return description | {"spaces": {str(key): describe(part) for key, part in space.spaces.items()}}
+            return description | {"spaces": {str(key): _describe(part) for key, part in space.spaces.items()}}
         case spaces.Discrete():
             description |= {"n": int(space.n), "start": int(space.start)}
         case spaces.MultiDiscrete():

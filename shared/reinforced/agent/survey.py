@@ -33,7 +33,7 @@ def survey() -> list[EnvInfo]:
     """Gymnasium's installed environments, and all others that are registered and can be built."""
     found = [env for env in envs.shipped().values() if env.id in gymnasium.registry and _is_installed(env)]
     for registration in list(gymnasium.registry.values()):
-        if registration.id not in envs.shipped() and not _is_gymnasiums(registration):
+        if registration.id not in envs.shipped() and not _is_unusable(registration):
             try:
                 found.append(examine(registration))
             except EnvError as error:
@@ -79,17 +79,16 @@ def examine(registration: EnvSpec) -> EnvInfo:
 
 def gymnasiums_own() -> list[EnvInfo]:
     """Examine every environment that belongs in `envs.json`. Needs every extra."""
-    own = [each for each in gymnasium.registry.values() if _family(each)]
-    # These need MuJoCo 2, which the mujoco extra does not install.
-    return [examine(each) for each in own if each.id != "Pusher-v4"]
+    own = [each for each in gymnasium.registry.values() if _family(each) and each.namespace is None]
+    return [examine(each) for each in own if not _is_unusable(each)]
 
 
 def _is_installed(env: EnvInfo) -> bool:
     return env.extra is None or find_spec(_MODULES[env.extra]) is not None
 
 
-def _is_gymnasiums(registration: EnvSpec) -> bool:
-    """Whether Gymnasium registered it, as opposed to an operator who reuses one of its classes."""
+def _is_unusable(registration: EnvSpec) -> bool:
+    """Gymnasium also registers stubs for retired ids, and environments that need MuJoCo 2 or JAX."""
     entry = registration.entry_point
     if not isinstance(entry, str):
         return getattr(entry, "__module__", "").startswith("gymnasium.")

@@ -149,7 +149,7 @@ class Trainer:
             parts["best"] = checkpoint.policy_arrays(self.best)
         notes = {
             "scoreboard": asdict(self.scoreboard),
-            "description": export.describe(self.spec, self.task),
+            "spaces": self.task.spaces.described(),
             "value_hidden_sizes": self.spec.hyperparameters.value_hidden_sizes,
         }
         return Checkpoint(parts, notes).to_bytes()
@@ -164,25 +164,16 @@ class Trainer:
         self.scoreboard.restarted_episodes += self.runner.restore(saved.parts["runner"])
 
     def inherit(self, data: bytes) -> None:
-        """Begin from what another run had learned by this checkpoint. A critic of another shape starts afresh."""
+        """Begin from what another run had learned. A critic of another shape starts afresh."""
         saved = Checkpoint.from_bytes(data)
-        ours = export.describe(self.spec, self.task)
-        for space in "observation_space", "action_space":
-            if ours[space] != saved.notes["description"][space]:
-                raise EnvError(f"these env_kwargs change the {space} that from_job's policy was trained for")
+        for name, space in self.task.spaces.described().items():
+            if space != saved.notes["spaces"][name]:
+                raise EnvError(f"these env_kwargs change the {name} that from_job's policy was trained for")
         same_critic = saved.notes["value_hidden_sizes"] == self.spec.hyperparameters.value_hidden_sizes
         for name, part in self.learner.parts().items():
             if name != "estimator" and (same_critic or not name.startswith("critic")):
                 checkpoint.load(part, saved.parts.get(name, {}))
         self.proven = self.learner.policy()
-
-
-def artifacts_from_checkpoint(spec: Spec, data: bytes) -> dict[str, bytes]:
-    """What `Trainer.artifacts` gave at that moment, without touching the environment."""
-    saved = Checkpoint.from_bytes(data)
-    policy = saved.policy("best") or saved.policy("proven")
-    assert policy is not None
-    return export.files(policy, saved.notes["description"])
 
 
 @cache

@@ -8,7 +8,7 @@ from torch import Tensor
 from reinforced.agent.kernels import discounting
 from reinforced.agent.kernels import mlp as kernels
 from reinforced.agent.kernels.jit import Array, kernel
-from reinforced.agent.kernels.mlp import CHUNK, block, forward_chunk
+from reinforced.agent.kernels.mlp import block, forward_chunk
 from reinforced.agent.network import Network
 from reinforced.agent.rollouts.dynamics import Dynamics
 from reinforced.agent.rollouts.lanes import Lanes, Policy, Steps, is_playing
@@ -19,7 +19,7 @@ T = TypeVar("T")
 TORCH = "cpu"
 SPEED = 1
 
-_GROUP = CHUNK // 2  # lanes played side by side: few enough for all that they write to stay in the cache
+_GROUP = 16  # lanes played side by side: few enough for all that they write to stay in the cache
 
 
 def place(value: T) -> T:

@@ -21,6 +21,8 @@ T = TypeVar("T")
 TORCH = "cpu" if config.ENABLE_CUDASIM else "cuda"
 SPEED = 16
 
+config.CUDA_LOW_OCCUPANCY_WARNINGS = False  # the number of lanes is the user's choice
+
 _THREADS = 32  # per block: few, so that a few thousand lanes still reach every multiprocessor
 _ACTIVATIONS = 2**28  # numbers that autograd may hold at once
 
@@ -64,13 +66,14 @@ def _play(
     for _ in range(stride):
         if lane >= len(lanes.key) or not is_playing(steps, lane):
             return
-        outputs = _forward(policy.mlp, lanes.observation[lane], scratch[0, :, lane], scratch[1, :, lane])
+        _forward(policy.mlp, lanes.observation[lane], scratch[0, :, lane], scratch[1, :, lane])
+        outputs = scratch[(len(policy.mlp.sizes) - 1) % 2, :, lane]
         advance(dynamics, cap, policy, outputs, greedy, lanes, steps, lane)
 
 
 @portable
-def _forward(mlp: Mlp, observation: Array, x: Array, y: Array) -> Array:
-    """One lane's outputs. Neighbouring threads read the same weight and neighbouring activations."""
+def _forward(mlp: Mlp, observation: Array, x: Array, y: Array) -> None:
+    """One lane's layers, in x and y by turns. Neighbouring threads read the same weight."""
     sizes, weights, start = mlp.sizes, mlp.weights, 0
     for i in range(sizes[0]):
         x[i] = standardized(mlp, i, observation[i])
@@ -88,7 +91,6 @@ def _forward(mlp: Mlp, observation: Array, x: Array, y: Array) -> Array:
             for j in range(sizes[layer + 1]):
                 y[j] = (np.float32(0) if y[j] < 0 else y[j]) if mlp.relu else math.tanh(y[j])
         x, y, start = y, x, start + layer_size(sizes, layer)
-    return x
 
 
 def discount(*arguments: Any) -> None:
@@ -99,7 +101,8 @@ def discount(*arguments: Any) -> None:
 def _discount(
     stops: Array, tails: Array, rewards: Array, values: Array, gamma: float, lam: float, returns: Array
 ) -> None:
-    if (piece := cuda.grid(1)) < len(stops):
+    piece = cuda.grid(1)
+    if piece < len(stops):
         discounting.discount(piece, stops, tails, rewards, values, gamma, lam, returns)
 
 

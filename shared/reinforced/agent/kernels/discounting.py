@@ -14,7 +14,10 @@ def discount(
     lam: float,
     returns: Array,
 ) -> None:
-    """G_t = r_t + gamma ((1 - lam) V_t+1 + lam G_t+1), backwards over one piece. After its last step, both are its tail."""
+    """G_t = r_t + gamma ((1 - lam) V_t+1 + lam G_t+1), backwards over one piece.
+
+    After its last step, both V and G are the piece's tail.
+    """
     ahead = tails[piece]
     for t in range(stops[piece] - 1, (stops[piece - 1] if piece else 0) - 1, -1):
         returns[t] = ahead = rewards[t] + gamma * ahead

@@ -26,7 +26,7 @@ from reinforced.agent.kernels.tiles import (
 )
 
 PADDING = 16  # part of the checkpoint format
-CHUNK = 32  # rows at a time: their activations stay in the first-level cache
+CHUNK = 64  # rows at a time: their activations stay in the cache
 
 
 class Mlp(NamedTuple):
@@ -142,7 +142,7 @@ def transpose(mlp: Mlp, scratch: Scratch) -> None:
 
 @kernel
 def backward_chunk(mlp: Mlp, rows: int, scratch: Scratch, gradient: Array) -> None:
-    """After `forward_chunk`, carry the last block of deltas back, and add the weights' share to `gradient`."""
+    """After `forward_chunk`: carry the last block of deltas back, adding to `gradient` on the way."""
     sizes, start, target = mlp.sizes, len(mlp.weights), 0
     for layer in range(1, len(sizes) - 1):
         target += sizes[layer + 1] * padded(sizes[layer])

@@ -177,8 +177,6 @@ class Table(NamedTuple):
         rows = [[*cell, *[(0, 0, 0, 0)] * (widest - len(cell))] for cell in cells]
         table = np.array(rows, np.float64).reshape(states, actions, widest, 4)
         chances, successors, rewards, terminal = np.moveaxis(table, -1, 0).copy()
-        if chances.min() < 0:
-            raise ValueError("a transition has a negative probability; keep probabilities between 0 and 1")
         allowed = getattr(env, "action_mask", lambda state: [True] * actions)
         masks = np.array([allowed(state) for state in range(states)], np.bool_)
         starts = env.initial_state_distrib.cumsum()

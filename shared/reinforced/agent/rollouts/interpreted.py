@@ -119,9 +119,7 @@ class GymnasiumRunner:
 
     def _read_mask(self, lane: int, info: dict[str, Any]) -> None:
         if "action_mask" not in info:
-            raise EnvError(
-                f'{self.task.id} gave no info["action_mask"]; publish one, or leave action_mask out'
-            )
+            raise EnvError(f'{self.task.id} gave no info["action_mask"] to mask actions by')
         mask, choices = flat_mask(info["action_mask"]), self.head.choices
         if len(mask) != choices.sum() or not np.logical_or.reduceat(mask, choices.cumsum() - choices).all():
             raise EnvError(

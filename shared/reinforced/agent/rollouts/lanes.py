@@ -60,7 +60,7 @@ class Lanes(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """One rollout. After the first three, each array is [lane, time, ...] and valid up to the lane's count."""
+    """One rollout. After the first three, each array is [lane, time, ...], valid up to `count`."""
 
     count: Any
     quota: Any  # episodes that the lane may still finish

@@ -1,0 +1,99 @@
+"""The compiled network and random numbers against torch and scipy."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+from reinforced.agent.devices import cpu
+from reinforced.agent.kernels.rng import Purpose, episode_seed, keys
+from reinforced.agent.network import Network
+from reinforced.agent.normalizer import Normalizer
+from tests.agent.toys import play, shake, trainer
+
+
+def random_network(seed):
+    generator = np.random.default_rng(seed)
+    sizes = generator.choice([1, 2, 7, 8, 15, 16, 17, 31, 33, 64, 100], generator.integers(2, 7)).tolist()
+    normalizer = Normalizer(sizes[0], enabled=seed % 3 > 0)
+    inputs = torch.from_numpy(generator.normal(3, 2, (generator.integers(1, 200), sizes[0]))).float()
+    normalizer.observe(inputs[:3])
+    network = Network(sizes, seed % 2 == 0, normalizer, "cpu")
+    shake(network, seed, 0.2)
+    return network, inputs, torch.from_numpy(generator.normal(size=(len(inputs), sizes[-1]))).float()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_shape_agrees_with_autograd(seed):
+    network, inputs, output_gradient = random_network(seed)
+    weights = network.weights.clone().requires_grad_()
+    expected = network(inputs, weights)
+    expected.backward(output_gradient)
+    cpu.backward(network, inputs, output_gradient)
+    torch.testing.assert_close(cpu.forward(network, inputs), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        network.gradient, weights.grad, atol=1e-5 * weights.grad.abs().max(), rtol=1e-4
+    )
+
+
+def test_a_cpu_with_narrower_vectors_agrees_too(tmp_path):
+    environment = os.environ | {
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    code = f"import {__name__} as t; [t.test_any_shape_agrees_with_autograd(seed) for seed in range(20)]"
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+
+
+def test_a_row_does_not_depend_on_its_neighbours():
+    network, inputs, _ = random_network(1)
+    assert torch.equal(
+        cpu.forward(network, inputs), torch.cat([cpu.forward(network, x[None]) for x in inputs])
+    )
+
+
+def test_tanh_is_within_its_stated_error():
+    network = Network([1, 1, 1], False, Normalizer(1, enabled=False), "cpu")
+    for matrix, _ in network.layers:
+        matrix.fill_(1)
+    x = torch.cat([torch.linspace(-12, 12, 400_001), torch.tensor([-3e38, 3e38])])[:, None]
+    assert (cpu.forward(network, x) - x.double().tanh()).abs().max() < 4e-7
+
+
+def test_the_normalizer_holds_the_moments_of_all_batches():
+    data = torch.from_numpy(np.random.default_rng(0).normal([0, 1e4, -3], [1, 1, 0], (1000, 3))).float()
+    normalizer = Normalizer(3, enabled=True)
+    for batch in data.split([1, 600, 399]):
+        normalizer.observe(batch)
+    torch.testing.assert_close(normalizer.mean, data.double().mean(0))
+    torch.testing.assert_close(normalizer.variance, data.double().var(0, correction=0))
+    assert not normalizer(data)[:, 2].any()
+
+
+def test_neighbouring_seeds_and_purposes_share_no_stream():
+    lanes = np.concatenate([keys(seed, purpose, 16) for seed in range(20) for purpose in Purpose])
+    with np.errstate(over="ignore"):
+        seeds = [episode_seed(key, episode) for key in lanes for episode in range(1, 11)]
+    assert len(set(seeds)) == len(seeds)
+
+
+def test_continuous_actions_are_normal_around_the_output():
+    batch = play(trainer("Pendulum-v1", initial_std=2.0, steps_per_update=16_000))
+    noise = (batch.actions - batch.outputs)[:, 0].numpy() / 2
+    assert stats.kstest(noise, "norm").pvalue > 1e-3
+    assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.03
+
+
+@pytest.mark.parametrize(("env_id", "logits"), [("CartPole-v1", [-0.8]), ("Acrobot-v1", [0.5, 2.0, -1.0])])
+def test_discrete_actions_follow_the_softmax(env_id, logits):
+    run = trainer(env_id, hidden_sizes=[], steps_per_update=32_000)
+    ((matrix, bias),) = run.learner.network.layers
+    matrix.zero_()
+    bias.copy_(torch.tensor(logits))
+    expected = torch.tensor(logits if len(logits) > 1 else [0, *logits], dtype=torch.float64).softmax(0)
+    assert stats.chisquare(play(run).actions[:, 0].long().bincount(), expected * 32_000).pvalue > 1e-3
