@@ -65,7 +65,7 @@ class PostgreSQL(Server):
         command = [initdb, "--pgdata=data", "--no-sync", "--no-locale", *options]
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True, **user)
         listen = ["-h", "127.0.0.1", "-p", self.port, "-k", ""]
-        self.launch_with([initdb.with_name("postgres"), "-D", "data", *listen], **user)
+        self.launch_with([initdb.with_name("postgres"), "-D", "data", "-c", "fsync=off", *listen], **user)
 
     def __exit__(self, *_):
         if self.family():  # killing it would leave its shared memory behind

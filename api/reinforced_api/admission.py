@@ -16,6 +16,7 @@ from reinforced.store.sweeps import Setting
 from reinforced_api.context import context
 
 MAX_SWEEP_JOBS = 5000
+MAX_GRID_KEYS = 64
 
 _FIXED = {
     "seed": "list them in `seeds` instead",
@@ -63,6 +64,9 @@ def admit_sweep(request: SweepRequest) -> list[tuple[Setting, Spec]]:
 
 
 def _sweep_faults(request: SweepRequest) -> Iterator[Fault]:
+    if len(request.grid) > MAX_GRID_KEYS:
+        yield Fault(field="grid", message=f"has more keys than the limit of {MAX_GRID_KEYS}")
+        return
     size = math.prod(map(len, request.grid.values())) * len(request.seeds)
     if size > MAX_SWEEP_JOBS:
         message = (

@@ -18,7 +18,7 @@ _RESAMPLES = 2000
 def rank(sweep: StoredSweep) -> Sweep:
     """Groups go by their interquartile mean, and ties to the faster learner."""
     worst = min((score for run in sweep.runs if (score := _score(run)) is not None), default=None)
-    groups = [_group(setting, runs, worst) for setting, runs in sweep.groups()]
+    groups = [_group(setting, runs, worst, sweep.reward_threshold) for setting, runs in sweep.groups()]
     groups.sort(key=lambda group: _order(group.iqm, group.reached_target, group.steps_to_target))
     winners = [run for group in groups[:1] for run in group.runs if run.status == "succeeded"]
     best = min(winners, key=lambda run: _order(run.score, None, run.steps_to_target), default=None)
@@ -42,7 +42,9 @@ def _score(run: Run) -> float | None:
     return (scores.greedy if run.spec.evaluation.mode == "greedy" else scores.sampled).mean
 
 
-def _group(setting: Setting, members: Sequence[Run], worst: float | None) -> SweepGroup:
+def _group(
+    setting: Setting, members: Sequence[Run], worst: float | None, threshold: float | None
+) -> SweepGroup:
     runs = [
         SweepRun(
             job_id=run.job_id,
@@ -56,11 +58,12 @@ def _group(setting: Setting, members: Sequence[Run], worst: float | None) -> Swe
     ]
     scores = tuple(sorted(run.score for run in runs if run.score is not None))
     steps = [run.steps_to_target for run in runs if run.steps_to_target is not None]
+    has_target = threshold is not None or any(run.spec.stop.target_return is not None for run in members)
     return SweepGroup(
         settings=setting,
         iqm=float(_iqm(scores)) if scores else None,
         interval=_interval(scores) if len(scores) > 1 else None,
-        reached_target=len(steps) / len(scores) if scores else None,
+        reached_target=len(steps) / len(scores) if scores and has_target else None,
         steps_to_target=statistics.median(steps) if steps else None,
         runs=runs,
     )

@@ -2,13 +2,17 @@
 
 import socket
 import struct
+import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import ThreadWorker
 
 from reinforced.settings import Settings
 from reinforced.store import queue, reconciler
@@ -19,6 +23,7 @@ from reinforced_api.waiting import MAX_WAITERS
 # Threads start only when needed. Waiting polls and downloads can never take these last ones.
 _SPARE_THREADS = 128
 _STALLED_CLIENT_SECONDS = 60
+_SKIPPABLE_BYTES = 64 * 1024
 
 
 class _Logger(Logger):  # type: ignore[misc]
@@ -26,6 +31,23 @@ class _Logger(Logger):  # type: ignore[misc]
         super().setup(cfg)
         self.error_log.handlers.clear()
         self.error_log.propagate = True  # into our own format
+
+
+class _Worker(ThreadWorker):  # type: ignore[misc]
+    def handle_request(self, request: Any, connection: Any) -> Any:
+        # gunicorn drops a connection rather than skip a long body that was refused unread. Say so ahead.
+        headers = dict(request.headers)
+        if "TRANSFER-ENCODING" in headers or int(headers.get("CONTENT-LENGTH", 0)) > _SKIPPABLE_BYTES:
+            request.force_close()
+        return super().handle_request(request, connection)
+
+    def handle(self, connection: Any) -> Any:
+        """Wait here for a client to hang up. gunicorn would in its main loop, and stall everyone for 2 s."""
+        if not (keep_alive := super().handle(connection)):
+            with suppress(OSError):
+                close_graceful(connection.sock.dup(), max_drain=sys.maxsize)
+                connection.sock.shutdown(socket.SHUT_RD)
+        return keep_alive
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -40,7 +62,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._options = {
             "bind": f"fd://{listener.detach()}",
             "workers": processes,
-            "worker_class": "gthread",
+            "worker_class": _Worker,
             "threads": MAX_WAITERS + MAX_DOWNLOADS + _SPARE_THREADS,
             "keepalive": 30,
             "graceful_timeout": 5,

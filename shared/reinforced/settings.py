@@ -1,12 +1,19 @@
 """Settings, read from `REINFORCED_*` environment variables."""
 
 import os
+import re
 from pathlib import Path
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from reinforced import limits
+
+_URL_FORMS = {
+    "database_url": (r"(postgres|postgresql|sqlite)(\+\w+)?://", "postgresql://user:password@host/name"),
+    "broker_url": (r"(rediss?|redis\+socket)://", "redis://:password@host:6379/0"),
+    "artifacts_url": (r"s3://.|(?!.*://)", "s3://bucket/prefix, or the path of a folder"),
+}
 
 
 def _user_data_dir() -> Path:
@@ -21,6 +28,7 @@ class Settings(BaseSettings):
         env_ignore_empty=True,
         frozen=True,
         hide_input_in_errors=True,
+        str_strip_whitespace=True,
         use_attribute_docstrings=True,
     )
 
@@ -61,6 +69,14 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("database_url", "broker_url", "artifacts_url")
+    @classmethod
+    def _supported(cls, url: str | None, info: ValidationInfo) -> str | None:
+        pattern, example = _URL_FORMS[str(info.field_name)]
+        if url is not None and not re.match(pattern, url):
+            raise ValueError(f"should look like {example}")
+        return url
 
     @property
     def token_file(self) -> Path:

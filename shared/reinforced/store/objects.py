@@ -39,8 +39,6 @@ class Objects:
                 },
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=3)},
             )
-        elif "://" in location:
-            raise ValueError("REINFORCED_ARTIFACTS_URL should be s3://bucket/prefix or the path of a folder")
         else:
             self._folder = Path(location).expanduser()
             self._store = LocalStore(self._folder, mkdir=True, automatic_cleanup=True)

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from reinforced.outcome import Result
 from reinforced.resources import Page, Status, SweepRequest, SweepSummary
 from reinforced.spec import Spec
-from reinforced.store import lifecycle
+from reinforced.store import lifecycle, workers
 from reinforced.store.database import Database, Now, Row, Where
 from reinforced.store.submissions import Stamp
 from reinforced.store.tables import jobs, sweeps
@@ -37,6 +37,7 @@ class StoredSweep:
     request: dict[str, Any]
     settings: list[Setting]
     runs: list[Run]
+    reward_threshold: float | None
 
     def groups(self) -> list[tuple[Setting, list[Run]]]:
         members: list[list[Run]] = [[] for _ in self.settings]
@@ -76,7 +77,10 @@ def get(db: Database, sweep_id: str) -> StoredSweep | None:
     query = sa.select(*jobs.c["id", "sweep_group", "status", "spec", "result"]).order_by(jobs.c.number)
     runs = [Run(*row) for row in db.rows(query.where(jobs.c.sweep_id == sweep_id))]
     counts = {status: sum(run.status == status for run in runs) for status in _STATUSES}
-    return StoredSweep(_summary(found[0], counts), found[0].request, found[0].settings, runs)
+    [sweep] = found
+    env = workers.catalogue(db).get(sweep.env)
+    threshold = env.reward_threshold if env else None
+    return StoredSweep(_summary(sweep, counts), sweep.request, sweep.settings, runs, threshold)
 
 
 def page(db: Database, limit: int, before: int | None) -> Page[SweepSummary]:

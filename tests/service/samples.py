@@ -1,0 +1,65 @@
+"""Requests and records that several test files use."""
+
+import numpy as np
+
+from reinforced import envs
+from reinforced.outcome import Progress, Result
+from reinforced.resolve import resolve
+from reinforced.store import lifecycle
+from reinforced.store.series import EPISODES
+from reinforced.store.workers import Abilities
+from tests.processes import eventually
+
+BRIEF = {"env": "CartPole-v1", "stop": {"max_steps": 1}, "evaluation": {"episodes": 1}}
+ENDLESS = {"env": "CartPole-v1", "stop": {"max_steps": 10**12}}
+# Each takes a few seconds: long enough to disturb. The first is compiled and the second is not.
+LONG = {"env": "CartPole-v1", "seed": 7, "stop": {"max_steps": 3_000_000}}
+LONG_IN_GYMNASIUM = {"env": "Blackjack-v1", "seed": 7, "stop": {"max_steps": 100_000}}
+
+CPU_WORKER = Abilities(["cpu"], [envs.shipped()["CartPole-v1"]], cores=1)
+
+
+def queue_job(db, **request):
+    with db.write() as connection:
+        [job_id] = lifecycle.submit(connection, [{"spec": resolve({"env": "CartPole-v1"} | request)}], 1000)
+    return job_id
+
+
+def claim(db, lease_seconds=60, abilities=CPU_WORKER):
+    return lifecycle.claim(db, "worker", abilities, lease_seconds)
+
+
+def episodes(count, seed=0):
+    generator = np.random.default_rng(seed)
+    rows = np.empty(count, EPISODES.dtype)
+    rows["length"] = generator.integers(1, 500, count)
+    rows["step"] = rows["length"].cumsum(dtype=np.int64)
+    rows["return"] = generator.normal(size=count)
+    return rows
+
+
+def save_of(count=3, checkpoint="checkpoint", artifacts=()):
+    chunks = list(EPISODES.pack(1, episodes(count).tobytes()))
+    return lifecycle.Save(Progress(episodes=count), chunks, checkpoint, list(artifacts))
+
+
+def result_of(mean=1.0, steps_to_target=None):
+    score = {"mean": mean, "std": 0, "episodes": 1}
+    return Result(
+        stop_reason="max_steps",
+        evaluation={"greedy": score, "sampled": score | {"mean": -mean}},
+        kept="last",
+        steps_to_target=steps_to_target,
+        engine="compiled",
+        versions={},
+    )
+
+
+def saved_updates(api, job_id):
+    """The number of the last update in the job's history, which grows only with a checkpoint."""
+    return sum(row["update"] for row in api.get(f"/v1/jobs/{job_id}/updates", points=1)["items"])
+
+
+def next_checkpoint(api, job_id):
+    before = saved_updates(api, job_id)
+    eventually(lambda: saved_updates(api, job_id) > before)

@@ -1,0 +1,106 @@
+"""The embedded service: starting, stopping, and being killed."""
+
+import signal
+import socket
+import stat
+
+import pytest
+
+from reinforced_worker import capacity
+from tests.processes import Reinforced, Service, eventually, is_running
+from tests.service.samples import LONG, LONG_IN_GYMNASIUM, next_checkpoint
+
+QUICK = {"lease_seconds": 3, "checkpoint_seconds": 0.1, "cores": 1}
+
+
+def refusal(tmp_path, *arguments, **settings):
+    with Reinforced(arguments, tmp_path, **settings) as command:
+        assert command.popen.wait(120) != 0
+        assert "Traceback" not in command.log()
+        return command.log()
+
+
+def test_jobs_come_through_kill_9_and_ctrl_c_as_if_undisturbed(service, tmp_path):
+    specs = LONG, LONG_IN_GYMNASIUM
+    expected = [service.submit(spec) for spec in specs]
+    with Service(tmp_path, workers=2, **QUICK) as victim:
+        disturbed = [victim.submit(spec) for spec in specs]
+        for job_id in disturbed:
+            next_checkpoint(victim, job_id)
+        victim.kill()
+        victim.start()
+        for job_id in disturbed:
+            next_checkpoint(victim, job_id)
+        family = victim.family()
+        victim.popen.send_signal(signal.SIGINT)
+        assert victim.popen.wait(30) == 0
+        eventually(lambda: not any(map(is_running, family)), seconds=10)
+        assert sum(event["event"] == "job handed back" for event in victim.events()) == 2
+        victim.start()
+        for ours, theirs in zip(disturbed, expected, strict=True):
+            assert (victim.wait(ours)["attempts"], service.wait(theirs)["attempts"]) == (3, 1)
+            assert victim.fingerprint(ours) == service.fingerprint(theirs)
+
+
+def test_a_part_that_dies_is_started_again_and_none_outlives_the_supervisor(tmp_path):
+    with Service(tmp_path, **QUICK) as service:
+        job_id = service.submit(LONG)
+        next_checkpoint(service, job_id)
+        [worker] = [part for part in service.family()[0].children() if "reinforced_worker" in part.cmdline()]
+        orphans = worker.children(recursive=True)
+        worker.kill()
+        eventually(lambda: not any(map(is_running, orphans)))
+        assert service.wait(job_id)["status"] == "succeeded"
+        family = service.family()
+        service.popen.kill()
+        eventually(lambda: not any(map(is_running, family)))
+
+
+def test_the_token_is_private_and_in_the_sign_in_link(idle):
+    assert stat.S_IMODE((idle.data_dir / "token").stat().st_mode) == 0o600
+    eventually(lambda: f"{idle.url}/#token={idle.token}" in idle.log())
+
+
+def test_a_port_in_use_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"cannot listen on 127.0.0.1:{port}" in refusal(tmp_path, "serve", "--port", port)
+
+
+def test_the_api_does_not_start_without_a_token(tmp_path):
+    assert "set REINFORCED_TOKEN" in refusal(tmp_path, "api", "--port", 0)
+
+
+def test_a_missing_environment_module_stops_the_start(tmp_path):
+    log = refusal(tmp_path, "serve", "--port", 0, env_modules="no_such_module")
+    assert "REINFORCED_ENV_MODULES names no_such_module" in log
+
+
+def test_a_bad_url_is_named_without_its_password(tmp_path):
+    log = refusal(tmp_path, "migrate", database_url="mysql://user:hunter2@127.0.0.1/name")
+    assert "REINFORCED_DATABASE_URL" in log
+    assert "hunter2" not in log
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "150000 100000", "memory.max": "1000000"},
+        {
+            "cpu/cpu.cfs_quota_us": "50000",
+            "cpu/cpu.cfs_period_us": "100000",
+            "memory/memory.limit_in_bytes": "1000000",
+        },
+    ],
+    ids=["cgroup v2", "cgroup v1"],
+)
+def test_a_worker_keeps_to_its_containers_share(tmp_path, files):
+    unlimited = capacity.cores(tmp_path), capacity.memory(tmp_path)
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert (capacity.cores(tmp_path), capacity.memory(tmp_path)) == (1, 1_000_000)
+    for name, text in {"cpu.max": "max 100000", "cpu/cpu.cfs_quota_us": "-1"}.items():
+        if name in files:
+            (tmp_path / name).write_text(text)
+    assert capacity.cores(tmp_path) == unlimited[0]

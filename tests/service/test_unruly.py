@@ -1,0 +1,74 @@
+"""An environment that misbehaves fails its own job only."""
+
+import pytest
+
+from tests.processes import Service, eventually
+from tests.service.samples import BRIEF, ENDLESS, next_checkpoint
+
+
+def unruly_job(settings=None, **kwargs):
+    return ENDLESS | {
+        "env": "Unruly-v0",
+        "env_kwargs": kwargs,
+        "hyperparameters": settings or {"num_envs": 1, "steps_per_update": 20},
+    }
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "words"),
+    [
+        ("hang", "timeout", "did not answer for 4 seconds"),
+        ("crash", "crashed", "Segmentation fault"),
+        ("exit", "crashed", "exit code 3"),
+        ("eat", "out_of_memory", "limit of 1,500 MB"),
+    ],
+)
+def test_the_job_fails_with_its_cause_and_the_next_one_runs(unruly, fault, code, words):
+    job = unruly.run(unruly_job(fault=fault, after=50))
+    assert (job["status"], job["error"]["code"], job["attempts"]) == ("failed", code, 1)
+    assert words in job["error"]["message"]
+    assert unruly.run(BRIEF)["status"] == "succeeded"
+
+
+def test_an_exception_gives_its_traceback_and_keeps_the_history_so_far(unruly):
+    job = unruly.run(unruly_job(fault="throw", after=50))
+    assert job["error"]["code"] == "env_error"
+    assert "the reactor is on fire" in job["error"]["message"]
+    assert "unruly_envs.py" in job["error"]["traceback"]
+    assert len(unruly.get(f"/v1/jobs/{job['id']}/episodes")["items"]) == job["progress"]["episodes"] == 4
+
+
+def test_a_cancel_reaches_inside_an_endless_episode(unruly):
+    settings = {"episodes_per_update": 1, "max_episode_steps": 10**7}
+    job_id = unruly.submit(unruly_job(settings, pause=0.01))
+    eventually(lambda: unruly.job(job_id)["status"] == "running")
+    unruly.http.post(f"/v1/jobs/{job_id}/cancel")
+    assert unruly.wait(job_id)["status"] == "cancelled"
+    assert unruly.download(job_id, "artifacts/policy.onnx")
+
+
+def test_a_failure_to_render_does_not_fail_the_job(unruly):
+    job_id = unruly.run(unruly_job() | BRIEF | {"env": "Unruly-v0"})["id"]
+    unruly.http.post(f"/v1/jobs/{job_id}/replay").raise_for_status()
+    eventually(lambda: unruly.job(job_id)["replay"] == "failed", seconds=200)
+    job = unruly.job(job_id)
+    assert job["status"] == "succeeded"
+    assert "rgb_array" in job["replay_error"]
+
+
+def test_a_cancel_ends_a_hung_job_with_the_policy_of_its_last_checkpoint(unruly):
+    job_id = unruly.submit(unruly_job(fault="hang", after=150, pause=0.005))
+    next_checkpoint(unruly, job_id)
+    eventually(lambda: unruly.get(f"/v1/jobs/{job_id}", wait=0.5)["progress"]["steps"] >= 100)
+    unruly.http.post(f"/v1/jobs/{job_id}/cancel")
+    job = unruly.wait(job_id)
+    assert job["status"] == "cancelled"
+    assert len(unruly.get(f"/v1/jobs/{job_id}/episodes")["items"]) == job["progress"]["episodes"]
+    assert unruly.download(job_id, "artifacts/policy.onnx")
+
+
+def test_a_job_past_the_run_time_limit_fails_and_keeps_its_policy(tmp_path):
+    with Service(tmp_path, max_job_seconds=1) as service:
+        job = service.run(ENDLESS)
+        assert (job["error"]["code"], job["progress"]["steps"] > 0) == ("timeout", True)
+        assert service.download(job["id"], "artifacts/policy.onnx")

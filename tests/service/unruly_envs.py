@@ -1,0 +1,54 @@
+"""An operator's environment that goes wrong in a chosen way, after a chosen number of steps."""
+
+import ctypes
+import os
+import time
+
+import gymnasium
+import numpy as np
+
+
+class Unruly(gymnasium.Env):
+    observation_space = gymnasium.spaces.Box(0, 1, (1,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, fault, after, pause, render_mode=None):
+        self.fault, self.steps_left, self.pause = fault, after, pause
+        self.hoard = []
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.steps_left -= 1
+        if self.pause:
+            time.sleep(self.pause)
+        if self.steps_left < 0:
+            getattr(self, self.fault)()
+        return np.zeros(1, np.float32), float(action), False, False, {}
+
+    def none(self):
+        pass
+
+    def throw(self):
+        raise RuntimeError("the reactor is on fire")
+
+    def hang(self):
+        ctypes.PyDLL(None).sleep(3600)  # holds the GIL, as native code may
+
+    def crash(self):
+        ctypes.string_at(0)
+
+    def exit(self):
+        os._exit(3)
+
+    def eat(self):
+        while len(self.hoard) < 300:
+            self.hoard.append(b"x" * 10_000_000)
+            time.sleep(0.005)
+
+
+gymnasium.register(
+    "Unruly-v0", Unruly, max_episode_steps=10, kwargs={"fault": "none", "after": 0, "pause": 0.0}
+)
