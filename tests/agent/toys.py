@@ -27,7 +27,7 @@ PLAIN = {
 
 
 class Toy(gymnasium.Env):
-    """`rule(env, action)` gives (reward, terminated). Observations are random unless `see(env)` gives them."""
+    """`rule(env, action)` gives (reward, terminated). Without `see(env)`, observations are random."""
 
     def __init__(self, rule, observation_space=None, action_space=None, see=None, info=lambda env: {}):
         self.observation_space = observation_space or spaces.Box(-1, 1, (2,))

@@ -41,8 +41,17 @@ class Batch:
         is_last = flat(steps.ends).bool()
         is_last[ends - 1] = True
         lasts = is_last.nonzero()[:, 0]
-        per_step = steps.observations, steps.masks, steps.outputs, steps.actions, steps.rewards, steps.ages
-        return cls(*map(flat, per_step), lasts + 1, lasts if rows is None else rows[lasts], steps)
+        return cls(
+            observations=flat(steps.observations),
+            masks=flat(steps.masks),
+            outputs=flat(steps.outputs),
+            actions=flat(steps.actions),
+            rewards=flat(steps.rewards),
+            ages=flat(steps.ages),
+            stops=lasts + 1,
+            slots=lasts if rows is None else rows[lasts],
+            source=steps,
+        )
 
     def __len__(self) -> int:
         return len(self.rewards)

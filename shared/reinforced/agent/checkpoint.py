@@ -46,8 +46,8 @@ class Checkpoint:
     def policy(self, part: str) -> Policy | None:
         if (arrays := self.parts.get(part)) is None:
             return None
-        mlp = Mlp(*(arrays[f"mlp.{name}"] for name in Mlp._fields))
-        mlp = mlp._replace(relu=bool(mlp.relu), bound=np.float32(mlp.bound))
+        weights, sizes, relu, shift, scale, bound = (arrays[f"mlp.{name}"] for name in Mlp._fields)
+        mlp = Mlp(weights, sizes, bool(relu), shift, scale, np.float32(bound.item()))
         return Policy(mlp, Head(*(arrays[f"head.{name}"] for name in Head._fields)), arrays["std"])
 
 

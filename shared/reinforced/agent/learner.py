@@ -117,7 +117,9 @@ class Learner:
         self.device.backward(self.network, observations, output_gradient)
         for parameter, gradient in zip(self.parameters[1:], gradients, strict=True):
             parameter.grad = gradient
-        norm = math.hypot(*(float(gradient.norm()) for gradient in (self.network.gradient, *gradients)))
+        norm = math.hypot(
+            *(float(torch.linalg.vector_norm(gradient)) for gradient in (self.network.gradient, *gradients))
+        )
         diagnostics = Diagnostics(loss.item(), entropy.detach().mean().item(), norm)
         if not math.isfinite(diagnostics.loss + diagnostics.entropy + norm):
             raise Diverged.in_the("policy's loss or gradient")

@@ -1,5 +1,7 @@
 """The weight Psi_t that multiplies grad log pi(a_t | s_t): a return, less a baseline."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -85,4 +87,4 @@ class Estimator(nn.Module):
 
 
 def _rms(values: Tensor) -> float:
-    return float(values.dot(values) / len(values)) ** 0.5
+    return math.sqrt(values.dot(values).item() / len(values))

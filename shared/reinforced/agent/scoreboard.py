@@ -6,8 +6,9 @@ import numpy as np
 
 from reinforced.agent.batch import Batch
 from reinforced.agent.kernels.jit import Array
+from reinforced.agent.learner import Diagnostics
 from reinforced.agent.rollouts.lanes import RUNNING
-from reinforced.outcome import EPISODE_FIELDS, Progress, StopReason
+from reinforced.outcome import EPISODE_FIELDS, Progress, StopReason, UpdateMetrics
 from reinforced.spec import Stop
 
 WINDOW = 100  # episodes
@@ -72,6 +73,10 @@ class Scoreboard:
     def budget_left(self, stop: Stop) -> float:
         """From 1 down to 0."""
         return 1 - max(self.steps / (stop.max_steps or np.inf), self.episodes / (stop.max_episodes or np.inf))
+
+    def metrics(self, diagnostics: Diagnostics) -> UpdateMetrics:
+        counts = self.updates, self.steps, self.episodes
+        return UpdateMetrics._make((*counts, *diagnostics, self.mean_return, self.seconds))
 
     def progress(self) -> Progress:
         return Progress(

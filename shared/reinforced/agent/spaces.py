@@ -79,7 +79,7 @@ class Spaces:
         space, size = self.observation, self.observation_size
         if isinstance(space, spaces.Box):
             return lambda observation: np.asarray(observation, space.dtype).reshape(size)
-        return lambda observation: np.reshape(spaces.flatten(space, observation), size)
+        return lambda observation: np.asarray(spaces.flatten(space, observation)).reshape(size)
 
     def head(self) -> Head:
         space, empty = self.action, np.zeros(0)

@@ -89,8 +89,7 @@ class Trainer:
             episodes = board.record(batch)
             self._take_stock(policy)
             board.seconds = time.perf_counter() - began
-            counts = board.updates, board.steps, board.episodes
-            yield Update(UpdateMetrics(*counts, *diagnostics, board.mean_return, board.seconds), episodes)
+            yield Update(board.metrics(diagnostics), episodes)
 
     def _take_stock(self, policy: Policy) -> None:
         board, target = self.scoreboard, self.spec.stop.target_return

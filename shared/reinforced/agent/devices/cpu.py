@@ -54,7 +54,7 @@ def _play(
         group = lanes.observation[top : top + _GROUP]
         outputs = block(scratch, sizes, len(sizes) - 1, len(group))
         for _ in range(stride):
-            forward_chunk(policy.mlp, group, scratch)
+            forward_chunk(policy.mlp, group, scratch, True)
             idle = True
             for lane in range(top, top + len(group)):
                 if is_playing(steps, lane):
@@ -65,7 +65,8 @@ def _play(
 
 
 def discount(*arguments: Any) -> None:
-    _discount(*(each.numpy() if isinstance(each, Tensor) else each for each in arguments))
+    views: list[Any] = [each.numpy() if isinstance(each, Tensor) else each for each in arguments]
+    _discount(*views)
 
 
 @kernel

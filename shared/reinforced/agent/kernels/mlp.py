@@ -8,7 +8,7 @@ Each row's result is the same whichever rows are computed beside it.
 from functools import lru_cache
 from itertools import pairwise
 from threading import get_ident
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Mlp(NamedTuple):
     relu: bool  # or else tanh
     shift: Array  # the first layer sees clip((x - shift) * scale, -bound, bound)
     scale: Array
-    bound: float
+    bound: np.float32
 
 
 class Scratch(NamedTuple):
@@ -74,12 +74,12 @@ def layer_size(sizes: Array, layer: int) -> int:
 
 
 @portable
-def standardized(mlp: Mlp, feature: int, value: float) -> float:
+def standardized(mlp: Mlp, feature: int, value: np.float32) -> Any:
     return min(max((value - mlp.shift[feature]) * mlp.scale[feature], -mlp.bound), mlp.bound)
 
 
 @inlined
-def block(memory: Array, sizes: Array, layer: int, rows: int) -> Array:
+def block(memory: Array, sizes: Array, layer: int, rows: int) -> Any:
     """A layer's activations or deltas, [rows, width + 1]."""
     return matrix_at(memory[layer], 0, rows, sizes[layer] + 1, padded(sizes[layer] + 1))
 
@@ -104,8 +104,8 @@ def _tanh(x: Tile) -> Tile:
 
 
 @kernel
-def forward_chunk(mlp: Mlp, inputs: Array, activations: Array) -> None:
-    """Fill `activations` for at most CHUNK inputs. The last block holds the outputs."""
+def forward_chunk(mlp: Mlp, inputs: Array, activations: Array, with_outputs: bool) -> None:
+    """Fill `activations` for at most CHUNK inputs. The last block holds the outputs, if they are wanted."""
     sizes, rows, start = mlp.sizes, len(inputs), 0
     x = block(activations, sizes, 0, rows)
     for row in range(rows):
@@ -114,13 +114,15 @@ def forward_chunk(mlp: Mlp, inputs: Array, activations: Array) -> None:
     for layer in range(len(sizes) - 1):
         for row in range(rows):
             x[row, sizes[layer]] = 1
-        width = sizes[layer + 1]
+        width, hidden = sizes[layer + 1], layer < len(sizes) - 2
+        if not (hidden or with_outputs):
+            return
         weights = matrix_at(mlp.weights, start, sizes[layer] + 1, width, padded(width))
         y = block(activations, sizes, layer + 1, rows)
         for left in range(0, width, COLUMNS):
             for top in range(0, rows, ROWS):
                 z = _product(x, weights, top, left)
-                if layer < len(sizes) - 2:
+                if hidden:
                     z = where_less(z, 0.0, 0.0, z) if mlp.relu else _tanh(z)
                 store(y, top, left, z)
         x, start = y, start + layer_size(sizes, layer)
@@ -171,7 +173,7 @@ def forward(mlp: Mlp, inputs: Array, scratch: Scratch, outputs: Array) -> None:
     """outputs = mlp(inputs)"""
     for top in range(0, len(inputs), CHUNK):
         chunk = inputs[top : top + CHUNK]
-        forward_chunk(mlp, chunk, scratch.activations)
+        forward_chunk(mlp, chunk, scratch.activations, True)
         last = block(scratch.activations, mlp.sizes, len(mlp.sizes) - 1, len(chunk))
         for row in range(len(chunk)):
             for column in range(outputs.shape[1]):
@@ -185,7 +187,7 @@ def backward(mlp: Mlp, inputs: Array, output_gradient: Array, scratch: Scratch, 
     transpose(mlp, scratch)
     for top in range(0, len(inputs), CHUNK):
         chunk = inputs[top : top + CHUNK]
-        forward_chunk(mlp, chunk, scratch.activations)
+        forward_chunk(mlp, chunk, scratch.activations, False)
         last = block(scratch.deltas, mlp.sizes, len(mlp.sizes) - 1, len(chunk))
         for row in range(len(chunk)):
             for column in range(output_gradient.shape[1]):

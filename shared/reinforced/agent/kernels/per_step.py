@@ -26,7 +26,7 @@ def ascend(
         block(scratch.deltas, mlp.sizes, last, 1)[0],
     )
     for t, rate in enumerate(rates):
-        forward_chunk(mlp, observations[t : t + 1], scratch.activations)
+        forward_chunk(mlp, observations[t : t + 1], scratch.activations, True)
         for i in range(len(log_std)):
             precision = math.exp(-log_std[i])
             z = (actions[t, i] - outputs[i]) * precision

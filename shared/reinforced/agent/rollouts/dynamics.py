@@ -194,7 +194,7 @@ def _draw(cumulative: Array, stream: Array) -> int:
 Dynamics = CartPole | Pendulum | Acrobot | MountainCar | Table
 
 # By entry point: the dynamics, and the arguments that they cover.
-_CLASSIC: dict[str, tuple[Any, set[str]]] = {
+_CLASSIC: dict[str, tuple[Dynamics, set[str]]] = {
     "cartpole:CartPoleEnv": (CartPole(), {"sutton_barto_reward"}),
     "pendulum:PendulumEnv": (Pendulum(), {"g"}),
     "acrobot:AcrobotEnv": (Acrobot(), set()),
@@ -214,7 +214,8 @@ def compiled_form(env: gymnasium.Env[Any, Any]) -> Dynamics | None:
         default, covered = _CLASSIC[name]
         if spec.kwargs.keys() <= covered:
             # The defaults' types are the ones that the kernels were compiled for.
-            return default._replace(**{k: type(getattr(default, k))(v) for k, v in spec.kwargs.items()})
+            changes = {key: type(getattr(default, key))(value) for key, value in spec.kwargs.items()}
+            return default._replace(**changes)
     # A fickle passenger changes destination outside the table.
     if package == "gymnasium.envs.toy_text" and name in _TABLES and not spec.kwargs.get("fickle_passenger"):
         return Table.read(env.unwrapped)

@@ -44,7 +44,7 @@ def _act(policy: Policy, greedy: bool, lanes: Lanes, steps: Steps, scratch: Scra
     mlp, count = policy.mlp, 0
     for top in range(0, len(playing), CHUNK):
         chunk = lanes.observation[top : top + CHUNK]
-        forward_chunk(mlp, chunk, scratch.activations)
+        forward_chunk(mlp, chunk, scratch.activations, True)
         outputs = block(scratch.activations, mlp.sizes, len(mlp.sizes) - 1, len(chunk))
         for lane in range(top, top + len(chunk)):
             if is_playing(steps, lane) and act(policy, outputs[lane - top], greedy, lanes, steps, lane):
@@ -123,7 +123,7 @@ class GymnasiumRunner:
         mask, choices = flat_mask(info["action_mask"]), self.head.choices
         if len(mask) != choices.sum() or not np.logical_or.reduceat(mask, choices.cumsum() - choices).all():
             raise EnvError(
-                f"{self.task.id} gave the action mask {mask.tolist()}; it should have {choices.sum()} entries "
+                f"{self.task.id} gave the mask {mask.tolist()}; it should have {choices.sum()} entries "
                 "and allow an option in each part of the action"
             )
         self.lanes.mask[lane] = mask

@@ -1,0 +1,113 @@
+"""How well jobs learn when the request holds only `env` and `seed`.
+
+    python -m bench.learning [ENV ...]    trains, and saves each environment's runs in bench/results/
+    python -m bench.learning_report       turns those into the manual's table and curves
+
+Scores come from the downloaded ONNX policy and Gymnasium's own environment, never from the service.
+"""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from reinforced import load_policy
+from reinforced.evaluate import evaluate
+from reinforced.policy import Policy
+from tests.processes import Service
+
+RESULTS = Path(__file__).parent / "results"
+FIRST_SEED = 101  # tuning used seeds from 1000 up
+
+
+class Goal(NamedTuple):
+    score: float
+    steps: int
+    seeds: int
+    needed: int | None  # how many seeds must reach the score; None for no claim
+
+
+GOALS = {
+    "CartPole-v1": Goal(475, 150_000, 10, 10),
+    "Acrobot-v1": Goal(-100, 300_000, 10, 10),
+    "InvertedPendulum-v5": Goal(950, 400_000, 10, 10),
+    "Pendulum-v1": Goal(-200, 1_500_000, 10, 9),
+    "LunarLander-v3": Goal(200, 2_000_000, 10, 8),
+    "FrozenLake-v1": Goal(0.70, 5_000_000, 5, 4),
+    "Blackjack-v1": Goal(-0.06, 5_000_000, 5, 4),
+    "CliffWalking-v1": Goal(-15, 5_000_000, 5, 4),
+    "Taxi-v4": Goal(7.5, 5_000_000, 5, 4),
+    "Hopper-v5": Goal(2300, 3_000_000, 3, 2),
+    "HalfCheetah-v5": Goal(3000, 3_000_000, 3, 2),
+    "MountainCar-v0": Goal(-110, 5_000_000, 10, None),
+    "MountainCarContinuous-v0": Goal(90, 5_000_000, 10, None),
+}
+
+
+def exact_score(policy: Policy, env: Any) -> float:
+    """The expected return within the episode cap, by dynamic programming over the transition table."""
+    states = int(env.observation_space.n)
+    rewards, onward = np.zeros(states), np.zeros((states, states))
+    for state in range(states):
+        for chance, successor, reward, terminated in env.P[state][policy.act(state)]:
+            rewards[state] += chance * reward
+            onward[state, successor] += chance * (not terminated)
+    values = np.zeros(states)
+    for _ in range(policy.description["max_episode_steps"]):
+        values = rewards + onward @ values
+    return float(env.initial_state_distrib @ values)
+
+
+def blackjack_score(policy: Policy, env: gymnasium.Env[Any, Any], hands: int = 200_000) -> float:
+    act, total = cache(policy.act), 0.0
+    env.reset(seed=0)
+    for _ in range(hands):
+        observation, _ = env.reset()
+        over = False
+        while not over:
+            observation, reward, over, _, _ = env.step(act(observation))
+            total += float(reward)
+    return total / hands
+
+
+def score(policy: Policy) -> float:
+    with gymnasium.make(policy.description["env"]) as env:
+        if hasattr(env.unwrapped, "P"):
+            return exact_score(policy, env.unwrapped)
+        if policy.description["env"] == "Blackjack-v1":
+            return blackjack_score(policy, env)
+    return evaluate(policy, episodes=200).mean
+
+
+def run(service: Service, request: dict[str, Any]) -> dict[str, Any]:
+    job = service.job(service.submit(request))
+    while not job["finished_at"]:
+        job = service.get(f"/v1/jobs/{job['id']}", wait=60)
+    assert job["status"] == "succeeded", job["error"]
+    curve = service.get(f"/v1/jobs/{job['id']}/episodes", points=40)["items"]
+    outcome = {
+        "seed": request["seed"],
+        "gae_lambda": job["spec"]["hyperparameters"]["gae_lambda"],
+        "score": round(score(load_policy(service.download(job["id"], "artifacts/policy.onnx"))), 4),
+        "steps": job["progress"]["steps"],
+    }
+    print(request["env"], outcome, flush=True)
+    return outcome | {"curve": [[point["step"], float(f"{point['return']:.4g}")] for point in curve]}
+
+
+def main(env_ids: list[str]) -> None:
+    with TemporaryDirectory() as folder, Service(folder, cores=1) as service:
+        for env_id in env_ids or GOALS:
+            requests = [{"env": env_id, "seed": FIRST_SEED + index} for index in range(GOALS[env_id].seeds)]
+            requests.append(requests[0] | {"hyperparameters": {"gae_lambda": 1}})
+            lines = [json.dumps(run(service, request), separators=(",", ":")) for request in requests]
+            (RESULTS / f"{env_id}.jsonl").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
