@@ -48,6 +48,6 @@ bench: .venv/dev .venv/peers  ## Time the service beside its peers, on a quiet m
 up:  ## Run the compose stack
 	deploy/up
 
-constraints: .venv/dev
-	(head -n 1 constraints.txt; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu//') > constraints.new
+constraints: .venv/dev  ## NVIDIA's packages stay free, because torch's CUDA build pins its own
+	(head -n 1 constraints.txt; $(BIN)/pip freeze --exclude-editable | sed -E 's/\+cpu//; /^(cuda|nvidia)[-_]/d') > constraints.new
 	mv constraints.new constraints.txt
