@@ -1,5 +1,6 @@
 """The application under gunicorn."""
 
+import resource
 import socket
 import struct
 import sys
@@ -22,6 +23,7 @@ from reinforced_api.waiting import MAX_WAITERS
 
 # Threads start only when needed. Waiting polls and downloads can never take these last ones.
 _SPARE_THREADS = 128
+_MAX_CONNECTIONS = 2000
 _STALLED_CLIENT_SECONDS = 60
 _SKIPPABLE_BYTES = 64 * 1024
 
@@ -57,6 +59,10 @@ class Server(BaseApplication):  # type: ignore[misc]
         # gunicorn would wait for ever on a client that stops halfway. Connections inherit these.
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", _STALLED_CLIENT_SECONDS, 0))
+        # Running out of descriptors would crash gunicorn, and the usual limit is 1,024.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * _MAX_CONNECTIONS), hard))
         self._settings = settings
         self._awaited_workers = awaited_workers
         self._options = {
@@ -64,6 +70,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "workers": processes,
             "worker_class": _Worker,
             "threads": MAX_WAITERS + MAX_DOWNLOADS + _SPARE_THREADS,
+            "worker_connections": _MAX_CONNECTIONS,
             "keepalive": 30,
             "graceful_timeout": 5,
             "control_socket_disable": True,

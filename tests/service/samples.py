@@ -13,7 +13,7 @@ from tests.processes import eventually
 BRIEF = {"env": "CartPole-v1", "stop": {"max_steps": 1}, "evaluation": {"episodes": 1}}
 ENDLESS = {"env": "CartPole-v1", "stop": {"max_steps": 10**12}}
 # Each takes a few seconds: long enough to disturb. The first is compiled and the second is not.
-LONG = {"env": "CartPole-v1", "seed": 7, "stop": {"max_steps": 3_000_000}}
+LONG = {"env": "CartPole-v1", "seed": 7, "stop": {"max_steps": 4_000_000}}
 LONG_IN_GYMNASIUM = {"env": "Blackjack-v1", "seed": 7, "stop": {"max_steps": 100_000}}
 
 CPU_WORKER = Abilities(["cpu"], [envs.shipped()["CartPole-v1"]], cores=1)

@@ -11,7 +11,9 @@ from reinforced.faults import SpecError
 from reinforced.outcome import Progress
 from reinforced.resolve import resolve
 from reinforced.resources import JobError, SweepRequest
-from reinforced.store import history, jobs, lifecycle, submissions, sweeps, tables, workers
+from reinforced.settings import Settings
+from reinforced.store import Unavailable, history, jobs, lifecycle, submissions, sweeps, tables, workers
+from reinforced.store.database import Database
 from reinforced.store.lifecycle import Fenced
 from reinforced.store.reconciler import LeaseWatch
 from reinforced.store.series import EPISODES
@@ -36,6 +38,13 @@ def test_the_migrations_match_the_models_and_can_run_twice(db):
     upgrade(db)
     with db.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_database_that_was_never_migrated_is_unavailable(postgresql):
+    bare = Database(Settings(database_url=postgresql.create_database()))
+    with pytest.raises(Unavailable, match="reinforced migrate"):
+        workers.live(bare)
+    bare.engine.dispose()
 
 
 def test_single_jobs_go_before_a_sweep_and_otherwise_the_oldest_goes_first(db):

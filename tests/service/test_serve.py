@@ -40,6 +40,7 @@ def test_jobs_come_through_kill_9_and_ctrl_c_as_if_undisturbed(service, tmp_path
         for ours, theirs in zip(disturbed, expected, strict=True):
             assert (victim.wait(ours)["attempts"], service.wait(theirs)["attempts"]) == (3, 1)
             assert victim.fingerprint(ours) == service.fingerprint(theirs)
+    assert [service.job(job_id)["result"]["engine"] for job_id in expected] == ["compiled", "gymnasium"]
 
 
 def test_a_part_that_dies_is_started_again_and_none_outlives_the_supervisor(tmp_path):

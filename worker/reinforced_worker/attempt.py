@@ -88,6 +88,9 @@ class Supervision:
         return report
 
     def _conclude(self, ending: Ending) -> None:
+        if ending.error and self._context.stopping.is_set():
+            # The signal that stops us may have hit the trainer's helpers too. A real fault will come again.
+            ending = Ending()
         if ending.result or ending.error or self._lease.cancelled:
             saved = self._upload(ending.snapshot) if ending.snapshot else None
             status = self._persist(

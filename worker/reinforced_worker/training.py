@@ -91,11 +91,11 @@ class Runner:
                 return False
             now = time.monotonic()
             if now >= next_snapshot or len(recorder.episodes) > _MAX_UNSAVED_BYTES:
+                before = time.thread_time()
                 self.send(recorder.snapshot(trainer.checkpoint()))
-                cost = time.monotonic() - now
+                affordable = (time.thread_time() - before) / _MAX_SNAPSHOT_SHARE
                 # Often at first, so that a curve appears soon; rarely for a network that is dear to save.
-                pause = max(min(now - started, self.checkpoint_seconds), min(cost / _MAX_SNAPSHOT_SHARE, 60))
-                next_snapshot = now + cost + pause
+                next_snapshot = now + max(min(now - started, self.checkpoint_seconds), affordable)
             elif now >= next_progress:
                 self.send(trainer.progress)
                 next_progress = now + _PROGRESS_SECONDS

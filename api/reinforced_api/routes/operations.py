@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import get_args
 
-import sqlalchemy as sa
 from flask import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -29,10 +28,7 @@ def check_liveness() -> Health:
 @routes("GET /readyz", errors=[503])
 def check_readiness() -> Health:
     """Whether jobs can be accepted and, under `reinforced serve`, whether its workers are warm."""
-    try:
-        live = {worker.id for worker in workers.live(context().db)}
-    except sa.exc.ProgrammingError:
-        raise ServiceUnavailable("the database has no schema yet; run `reinforced migrate`") from None
+    live = {worker.id for worker in workers.live(context().db)}
     if cold := set(context().awaited_workers) - live:
         raise ServiceUnavailable(f"{len(cold)} of the workers are still warming up")
     return Health()

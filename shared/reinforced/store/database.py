@@ -16,6 +16,8 @@ from reinforced.store import Unavailable
 Row = sa.Row[*tuple[Any, ...]]
 Where = sa.ColumnElement[bool]
 
+_UNDEFINED_TABLE = "42P01"
+
 
 class Now(FunctionElement[float]):
     """Unix time on the database's clock, the only one that leases trust."""
@@ -52,6 +54,10 @@ class Database:
                 yield connection
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
             raise Unavailable("the database", getattr(error, "orig", error)) from error
+        except sa.exc.ProgrammingError as error:
+            if getattr(error.orig, "sqlstate", None) != _UNDEFINED_TABLE:
+                raise
+            raise Unavailable("the database", "a table is missing; run `reinforced migrate`") from error
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -75,7 +81,7 @@ class Database:
 
 
 def _create_sqlite_engine(url: sa.URL, **options: Any) -> sa.Engine:
-    engine = sa.create_engine(url, connect_args={"timeout": 10}, max_overflow=-1, **options)
+    engine = sa.create_engine(url, connect_args={"timeout": 10}, pool_size=16, **options)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:

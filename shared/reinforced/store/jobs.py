@@ -7,9 +7,11 @@ import sqlalchemy as sa
 
 from reinforced.resources import FINISHED, Job, Page, Status
 from reinforced.store import workers
-from reinforced.store.database import Database, Now, Row
+from reinforced.store.database import Database, Now, Row, Where
 from reinforced.store.lifecycle import QUEUED, UNFINISHED
 from reinforced.store.tables import StoredArtifact, jobs, tags
+
+_RARE_TAG_JOBS = 10_000
 
 _JOBS = sa.select(jobs.c.number, *(column for column in jobs.c if column.name in Job.model_fields))
 _BY_ID = jobs.c.id == sa.bindparam("id")
@@ -50,7 +52,7 @@ def page(db: Database, limit: int, before: int | None, tag: str | None, **equal:
     filters = [jobs.c[name] == value for name, value in equal.items() if value is not None]
     number = jobs.c.number
     if tag is not None and filters:
-        filters.append(sa.exists().where(tags.c.tag == tag, tags.c.job_number == jobs.c.number))
+        filters.append(_has_tag(db, tag))
     elif tag is not None:
         number, filters = tags.c.job_number, [tags.c.tag == tag]
     if before is not None:
@@ -60,6 +62,14 @@ def page(db: Database, limit: int, before: int | None, tag: str | None, **equal:
     rows = db.rows(_JOBS.where(jobs.c.number.in_(chosen)).order_by(jobs.c.number.desc()))
     cursor = str(rows[limit - 1].number) if len(rows) > limit else None
     return Page[Job](items=_documents(db, rows[:limit]), next_cursor=cursor)
+
+
+def _has_tag(db: Database, tag: str) -> Where:
+    """SQLite keeps no statistics, so it is told whether to start from the tag or to check it last."""
+    tagged = sa.select(tags.c.job_number).where(tags.c.tag == tag)
+    if db.value(tagged.offset(_RARE_TAG_JOBS).limit(1)) is None:
+        return jobs.c.number.in_(tagged)
+    return tagged.where(tags.c.job_number == jobs.c.number).exists()
 
 
 def counts(db: Database, *, finished: bool) -> dict[Status, int]:

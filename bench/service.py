@@ -1,0 +1,280 @@
+"""The service's own speed and memory, each figure beside its target.
+
+    python -m bench.service [--scale 0.1] [SECTION ...]
+
+Run it on a quiet machine with two cores. The targets are for the full scale.
+"""
+
+import argparse
+import http.client
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import flask
+import numpy as np
+import psutil
+import sqlalchemy as sa
+
+from reinforced.outcome import Progress
+from reinforced.resolve import resolve
+from reinforced.settings import Settings
+from reinforced.store import lifecycle, tables
+from reinforced.store.database import Database
+from reinforced.store.series import EPISODES
+from tests.processes import ROOT, Process, Service, free_port
+from tests.service.samples import BRIEF, claim, episodes, queue_job, result_of
+
+DEFAULT = {"env": "CartPole-v1", "seed": 1}
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __str__(self) -> str:
+        line = f"{self.name:<62}{self.value:>9,.2f} {self.unit:<8}"
+        if self.at_least is not None:
+            return f"{line}at least {self.at_least:<6g}{'met' if self.value >= self.at_least else 'MISSED'}"
+        if self.at_most is not None:
+            return f"{line}at most  {self.at_most:<6g}{'met' if self.value <= self.at_most else 'MISSED'}"
+        return line
+
+
+def seconds(action: Callable[[], object], repeats: int = 1) -> float:
+    """The median."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+@contextmanager
+def serving(workers: int) -> Iterator[Service]:
+    with TemporaryDirectory() as folder, Service(folder, workers=workers, cores=1) as service:
+        yield service
+
+
+def run_all(service: Service, specs: list[dict[str, Any]]) -> None:
+    for job_id in [service.submit(spec) for spec in specs]:
+        job = service.wait(job_id)
+        assert job["status"] == "succeeded", job["error"]
+
+
+def part(service: Service, module: str) -> list[psutil.Process]:
+    [root] = (child for child in service.family()[0].children() if module in child.cmdline())
+    return [root, *root.children(recursive=True)]
+
+
+def megabytes(processes: list[psutil.Process]) -> float:
+    """Resident memory, with a page that several of them share counted for each."""
+    return sum(process.memory_info().rss for process in processes) / 2**20
+
+
+def latency(scale: float) -> Iterator[Figure]:
+    with serving(1) as service:
+
+        def fetch(spec: dict[str, Any]) -> None:
+            service.download(service.run(spec)["id"], "artifacts/policy.onnx")
+
+        first, later = seconds(lambda: fetch(DEFAULT)), seconds(lambda: fetch(DEFAULT), 15)
+        yield Figure("default CartPole, POST to downloaded policy", later * 1000, "ms", at_most=200)
+        yield Figure("  the first job after a start", first * 1000, "ms", at_most=200)
+        yield Figure("minimal job, POST to downloaded policy", seconds(lambda: fetch(BRIEF), 15) * 1000, "ms")
+        count = max(int(200 * scale), 20)
+        rate = count / seconds(lambda: run_all(service, [BRIEF] * count))
+        yield Figure("minimal jobs on one slot", rate, "jobs/s", at_least=10)
+
+
+def slots(scale: float) -> Iterator[Figure]:
+    queue = [DEFAULT | {"stop": {"max_steps": 1_000_000}}] * 2 * max(int(8 * scale), 2)
+    with serving(1) as service:
+        alone = seconds(lambda: run_all(service, queue))
+    with serving(2) as service:
+        yield Figure(
+            "two slots against one", alone / seconds(lambda: run_all(service, queue)), "x", at_least=1.8
+        )
+        request = {
+            "base": {"env": "CartPole-v1", "stop": {"max_steps": 100_000}},
+            "grid": {"hyperparameters.learning_rate": [0.0003, 0.001, 0.003, 0.01]},
+            "seeds": list(range(10)),
+        }
+
+        def sweep() -> None:
+            path = service.http.post("/v1/sweeps", json=request).headers["Location"]
+            assert service.get(path, wait=60)["counts"]["succeeded"] == 40
+
+        yield Figure("sweep of 4 x 10 jobs of 100,000 steps, ranked", seconds(sweep), "s", at_most=20)
+
+
+def memory(scale: float) -> Iterator[Figure]:
+    with serving(1) as service:
+        steps, count = 10 * service.run(DEFAULT)["progress"]["steps"], int(500 * scale)
+        for name, specs in {
+            "a default job": [],
+            "a job ten times as long": [DEFAULT | {"stop": {"max_steps": steps}}],
+            f"{count} more default jobs": [{"env": "CartPole-v1"}] * count,
+        }.items():
+            run_all(service, specs)
+            used = megabytes(part(service, "reinforced_worker"))
+            yield Figure(f"worker slot, all its processes, after {name}", used, "MB", at_most=700)
+        yield Figure("API process", megabytes(part(service, "reinforced_api")[-1:]), "MB", at_most=200)
+
+
+def store_jobs(db: Database, count: int) -> None:
+    """Finished jobs, with common and rare values in every column that a list can filter by."""
+    common = resolve({"env": "CartPole-v1", "tags": ["common"]})
+    rare = resolve({"env": "Acrobot-v1", "tags": ["rare"]})
+    with db.write() as connection:
+        for start in range(0, count, 5000):
+            specs = [common if number > 100 else rare for number in range(start, min(start + 5000, count))]
+            lifecycle.submit(connection, [{"spec": spec} for spec in specs], count)
+        connection.execute(tables.jobs.update().values(status="succeeded", result=result_of(), finished_at=1))
+        connection.execute(
+            tables.jobs.update().where(tables.jobs.c.number % 1000 == 0).values(status="failed")
+        )
+
+
+def store_history(db: Database, count: int) -> str:
+    job_id = queue_job(db)
+    chunks = list(EPISODES.pack(1, episodes(count).tobytes()))
+    lifecycle.finish(
+        db, claim(db), lifecycle.Save(Progress(episodes=count), chunks, None, []), result_of(), None
+    )
+    return job_id
+
+
+def bare_app() -> flask.Flask:
+    """The yardstick for status polls: Flask and SQLAlchemy reading one job's row by its id."""
+    app, engine = flask.Flask(__name__), sa.create_engine(os.environ["BARE_DATABASE_URL"])
+    jobs = sa.Table("jobs", sa.MetaData(), autoload_with=engine)
+
+    @app.get("/v1/jobs/<job_id>")
+    def read(job_id: str) -> dict[str, Any]:
+        with engine.connect() as connection:
+            return connection.execute(jobs.select().where(jobs.c.id == job_id)).one()._asdict()
+
+    return app
+
+
+class Bare(Process):
+    def __init__(self, service: Service, db: Database) -> None:
+        self.port = free_port()
+        options = ["--bind", f"127.0.0.1:{self.port}", "--threads", 8, "--no-control-socket"]
+        command = [sys.executable, "-m", "gunicorn", *options, "bench.service:bare_app()"]
+        super().__init__(
+            command, service.data_dir / "bare.log", {"BARE_DATABASE_URL": db.engine.url}, cwd=ROOT
+        )
+
+    def is_ready(self) -> bool:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+        return False
+
+
+def polls_per_second(port: int, path: str, token: str) -> float:
+    """With the standard library's client, which is light enough not to hide the server's time."""
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+
+        def poll() -> None:
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+            response = connection.getresponse()
+            assert response.read()
+            assert response.status == 200
+
+        return 1 / seconds(poll, 500)
+
+
+def api(scale: float) -> Iterator[Figure]:
+    stored, length = int(100_000 * scale), int(5_000_000 * scale)
+    with serving(0) as service:
+        db = Database(Settings(data_dir=service.data_dir))
+        store_jobs(db, stored)
+        path = f"/v1/jobs/{store_history(db, length)}"
+
+        with Bare(service, db) as bare:
+            ports = service.http.base_url.port, bare.port
+            rounds = [[polls_per_second(port, path, service.token) for port in ports] for _ in range(5)]
+        ours, theirs = np.median(rounds, axis=0)
+        yield Figure(
+            f"status polls: {ours:,.0f}/s against bare {theirs:,.0f}/s", 100 * ours / theirs, "%", 70
+        )
+
+        def milliseconds(url: str) -> float:
+            return 1000 * seconds(lambda: service.http.get(url).raise_for_status(), 5)
+
+        queries = [
+            f"limit={limit}&{status}&{env}&{tag}"
+            for limit in (50, 200)
+            for status in (
+                "",
+                "status=succeeded",
+                "status=failed",
+                "status=queued",
+                "cursor=200",
+                "sweep=none",
+            )
+            for env in ("", "env=CartPole-v1", "env=Acrobot-v1")
+            for tag in ("", "tag=common", "tag=rare")
+        ]
+        times = {query: milliseconds(f"/v1/jobs?{query}") for query in queries}
+        slowest = max(times, key=times.__getitem__)
+        yield Figure(
+            f"list page of {stored:,} jobs, median of {len(times)} filters",
+            np.median([*times.values()]),
+            "ms",
+        )
+        yield Figure(f"  slowest: {slowest.strip('&')}", times[slowest], "ms", at_most=50)
+        yield Figure("  claim on an empty queue", 1000 * seconds(lambda: claim(db), 5), "ms")
+        for points in 100, 1000, 10_000:
+            curve = milliseconds(f"{path}/episodes?points={points}")
+            yield Figure(f"curve of {length:,} episodes, {points:,} points", curve, "ms", at_most=200)
+
+        process = part(service, "reinforced_api")[-1:]
+        before = peak = megabytes(process)
+        lines, began = 0, time.perf_counter()
+        with service.http.stream("GET", f"{path}/episodes.csv") as response:
+            for piece in response.iter_bytes(2**20):
+                lines, peak = lines + piece.count(b"\n"), max(peak, megabytes(process))
+        assert lines == length + 1
+        yield Figure("  their CSV", time.perf_counter() - began, "s")
+        yield Figure(f"  API process meanwhile, from {before:.0f} MB", peak, "MB", at_most=200)
+
+        command = [Path(sys.executable).with_name("reinforced"), "list", "--url", service.url]
+        command += ["--data-dir", service.data_dir]
+        listing = seconds(
+            lambda: subprocess.run(command, env=service.environment, check=True, capture_output=True), 5
+        )
+        yield Figure("`reinforced list`, start to end", listing, "s", at_most=0.4)
+
+
+SECTIONS = {section.__name__: section for section in (latency, slots, api, memory)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--scale", type=float, default=1.0, help="share of the full sizes")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
+    for name in arguments.sections or SECTIONS:
+        for figure in SECTIONS[name](arguments.scale):
+            print(figure, flush=True)
+
+
+if __name__ == "__main__":
+    main()
