@@ -29,23 +29,22 @@ class Goal(NamedTuple):
     score: float
     steps: int
     seeds: int
-    needed: int | None  # how many seeds must reach the score; None for no claim
 
 
 GOALS = {
-    "CartPole-v1": Goal(475, 150_000, 10, 10),
-    "Acrobot-v1": Goal(-100, 300_000, 10, 10),
-    "InvertedPendulum-v5": Goal(950, 400_000, 10, 10),
-    "Pendulum-v1": Goal(-200, 1_500_000, 10, 9),
-    "LunarLander-v3": Goal(200, 2_000_000, 10, 8),
-    "FrozenLake-v1": Goal(0.70, 5_000_000, 5, 4),
-    "Blackjack-v1": Goal(-0.06, 5_000_000, 5, 4),
-    "CliffWalking-v1": Goal(-15, 5_000_000, 5, 4),
-    "Taxi-v4": Goal(7.5, 5_000_000, 5, 4),
-    "Hopper-v5": Goal(2300, 3_000_000, 3, 2),
-    "HalfCheetah-v5": Goal(3000, 3_000_000, 3, 2),
-    "MountainCar-v0": Goal(-110, 5_000_000, 10, None),
-    "MountainCarContinuous-v0": Goal(90, 5_000_000, 10, None),
+    "CartPole-v1": Goal(475, 150_000, 10),
+    "Acrobot-v1": Goal(-100, 300_000, 10),
+    "InvertedPendulum-v5": Goal(950, 400_000, 10),
+    "Pendulum-v1": Goal(-200, 1_500_000, 10),
+    "LunarLander-v3": Goal(200, 2_000_000, 10),
+    "FrozenLake-v1": Goal(0.70, 5_000_000, 5),
+    "Blackjack-v1": Goal(-0.06, 5_000_000, 5),
+    "CliffWalking-v1": Goal(-15, 5_000_000, 5),
+    "Taxi-v4": Goal(7.5, 5_000_000, 5),
+    "Hopper-v5": Goal(2300, 3_000_000, 3),
+    "HalfCheetah-v5": Goal(3000, 3_000_000, 3),
+    "MountainCar-v0": Goal(-110, 5_000_000, 10),
+    "MountainCarContinuous-v0": Goal(90, 5_000_000, 10),
 }
 
 

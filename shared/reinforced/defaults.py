@@ -27,7 +27,11 @@ def presets() -> dict[str, Partial]:
     }
 
 
+def general(env: EnvInfo) -> Partial:
+    """What the spec's own defaults cannot say, because it depends on the environment."""
+    return {"stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold}}
+
+
 def tuned(env: EnvInfo) -> Partial:
     """The `hyperparameters` and `stop` that suit an environment."""
-    general = {"stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold}}
-    return general | dict(_data()["tuned"].get(env.id, {}))
+    return general(env) | dict(_data()["tuned"].get(env.id, {}))
