@@ -15,8 +15,15 @@ def read_file(file: BinaryIO) -> Document:
     try:
         is_json = name.lower().endswith(".json")
         document = json.loads(content, object_pairs_hook=_without_repeats) if is_json else _yaml(content)
+    except UnicodeError:
+        raise SpecError.at(name, None, "holds bytes that are not text; save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        found = repr(error.doc[error.pos :][:20]) if error.doc[error.pos :] else "the end of the file"
+        message = f"is not JSON: {error.msg} on line {error.lineno}, but found {found}"
+        raise SpecError.at(name, None, message) from None
     except (ValueError, RecursionError) as error:
-        raise SpecError.at(name, None, f"cannot be read: {error}") from None
+        unseen = "; it has a no-break space after a colon" if ":\u00a0".encode() in content else ""
+        raise SpecError.at(name, None, f"cannot be read: {error}{unseen}") from None
     if not isinstance(document, dict):
         raise SpecError.at(name, None, "should hold an object of fields, such as `env: CartPole-v1`")
     return document
@@ -24,12 +31,12 @@ def read_file(file: BinaryIO) -> Document:
 
 def read_value(text: str) -> Any:
     """`1e-3`, `false`, `[64, 64]` and `8x8` each mean what they look like."""
-    return None if text.strip().lower() == "none" else _yaml(text)
+    return None if _filled(text).lower() == "none" else _yaml(text)
 
 
 def read_list(text: str) -> Any:
     """Values with commas between them."""
-    return _yaml(f"[{text}]")
+    return _yaml(f"[{_filled(text)}]")
 
 
 def read_assignments(texts: Iterable[str]) -> Document:
@@ -49,12 +56,23 @@ def merged(base: Any, over: Any) -> Any:
     return base | {name: merged(base.get(name), value) for name, value in over.items()}
 
 
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the value is empty")  # an unset shell variable must not pass for null or []
+    return text.strip()
+
+
 def _yaml(content: str | bytes) -> Any:
-    from ruamel.yaml import YAML, YAMLError  # slow to import, and `train ENV` has no need of it
+    # Slow to import, and `train ENV` has no need of it.
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+    from ruamel.yaml.reader import ReaderError
 
     try:
         # The pure parser keeps to YAML 1.2, where 1e-3 is a number and `no` is not a boolean.
         return YAML(typ="safe", pure=True).load(content)
+    except ReaderError as error:
+        raise UnicodeError from error
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         raise ValueError(f"{problem} (line {mark.line + 1})" if mark else str(problem)) from None

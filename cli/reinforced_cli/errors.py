@@ -7,8 +7,8 @@ from enum import IntEnum
 import click
 from pydantic import ValidationError
 
-from reinforced.faults import SpecError
-from reinforced_cli.terminal import note, printable
+from reinforced.faults import Fault, SpecError
+from reinforced_cli.terminal import note
 
 
 class Exit(IntEnum):
@@ -20,10 +20,12 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-class Failure(click.ClickException):
+class Failure(Exception):
+    """Ends the command with a message and an exit code."""
+
     def __init__(self, message: str, code: Exit = Exit.BAD_REQUEST) -> None:
-        super().__init__(printable(message))
-        self.exit_code = code
+        super().__init__(message)
+        self.code = code
 
 
 @contextmanager
@@ -31,20 +33,28 @@ def explained() -> Iterator[None]:
     """Turn what the user can mend into a message and an exit code."""
     try:
         yield
-    except SpecError as error:
-        raise Failure("\n       ".join(map(str, error.faults))) from None
-    except ValidationError as error:
-        if error.title != "Settings":
-            raise
-        raise Failure(
-            "; ".join(f"REINFORCED_{str(bad['loc'][0]).upper()}: {bad['msg']}" for bad in error.errors())
-        ) from None
-    except BrokenPipeError:
-        raise  # click ends quietly, as `| head` expects
-    except OSError as error:
-        raise Failure(str(error)) from None
     except KeyboardInterrupt:
         raise click.exceptions.Exit(Exit.INTERRUPTED) from None
+    except BrokenPipeError:
+        raise  # click ends quietly, as `| head` expects
+    except (Failure, SpecError, ValidationError, OSError) as error:
+        note(f"Error: {_message(error)}")
+        raise click.exceptions.Exit(error.code if isinstance(error, Failure) else Exit.BAD_REQUEST) from None
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, SpecError):
+        return "\n       ".join(map(_fault_text, error.faults))
+    if isinstance(error, ValidationError) and error.title == "Settings":
+        return "; ".join(f"REINFORCED_{str(bad['loc'][0]).upper()}: {bad['msg']}" for bad in error.errors())
+    return str(error)
+
+
+def _fault_text(fault: Fault) -> str:
+    """pydantic says what it wanted. What it got shows a slip such as quotes around a number."""
+    if not fault.message.startswith("Input should"):
+        return str(fault)
+    return f"{fault}, not {'null' if fault.value is None else repr(fault.value)}"
 
 
 @contextmanager

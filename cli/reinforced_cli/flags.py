@@ -45,8 +45,8 @@ class SpecOption(click.Option):
             return given
         if self.nullable and given.lower() in ("none", "null"):
             return None
-        if self.kind == "array":
-            return read_list(given.strip("[] "))
+        if self.kind == "array" and "[" not in given:
+            return read_list(given)
         return given if self.kind == "string" else read_value(given)
 
 

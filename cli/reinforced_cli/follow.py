@@ -61,7 +61,7 @@ def _state(work: Job | Sweep) -> str:
     if isinstance(work, Sweep):
         return counts_text(work)
     if work.status == "queued":
-        return f"queued: {work.waiting_for}" if work.waiting_for else "queued"
+        return f"waiting for {work.waiting_for or 'a free worker'}"
     share = share_done(work)
     left = f", at most {work.progress.seconds * (1 - share) / share:,.0f} s left" if share else ""
     return progress_text(work.progress) + left

@@ -44,7 +44,8 @@ def download(
     if replay:
         _render_replay(client, work.id)
     folder = folder_for(work, output)
-    paths = save(client, work, folder, force)
+    # A job has a history long before it has a policy.
+    paths = [] if history and not client.artifacts(work.id) else save(client, work, folder, force)
     if history:
         paths.append(client.download_episodes(work.id, folder, overwrite=force))
     if as_json:

@@ -29,7 +29,7 @@ def with_client(command: Callable[..., None]) -> Callable[..., None]:
                 f"{error}; choose another folder with --output, or replace it with --force"
             ) from None
         except Refused as error:
-            hint = "\nSet REINFORCED_TOKEN, or --data-dir for a service on this machine."
+            hint = "\nGive it in REINFORCED_TOKEN or, for a service on this machine, name its --data-dir."
             code = Exit.UNREACHABLE if error.status >= 500 else Exit.BAD_REQUEST
             raise Failure(f"{error}{hint if error.status == 401 else ''}", code) from None
         except Unreachable as error:

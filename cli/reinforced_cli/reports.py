@@ -53,7 +53,7 @@ def _report_job(job: Job) -> None:
             "sweep": job.sweep_id,
             "env": f"{job.spec.env}, seed {job.spec.seed}",
             "status": f"{job.status}, stopped by {result.stop_reason}" if result else job.status,
-            "waiting": job.waiting_for,
+            "waits for": job.waiting_for,
             "training": progress_text(progress) if progress.steps else None,
             "time": speed if progress.steps else None,
             "greedy": result and score_text(result.evaluation.greedy),

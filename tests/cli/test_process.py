@@ -1,0 +1,99 @@
+"""What only a real process shows: signals, terminals, imports, and the manual's examples."""
+
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.processes import ROOT
+
+UNREPEATABLE = """
+import random
+import gymnasium
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Moody(CartPoleEnv):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, random.random(), *rest
+
+gymnasium.register("Moody-v0", Moody, max_episode_steps=50)
+"""
+
+
+def python(code, *arguments):
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+
+
+def examples(language):
+    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    blocks = re.findall(rf"```{language}\n(.*?)```", manual, re.DOTALL)
+    assert blocks
+    return "\n".join(blocks)
+
+
+def test_a_terminal_gets_a_bar_and_ctrl_c_says_what_became_of_the_job(client, endless):
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "140"}
+    with subprocess.Popen(["reinforced", "watch", endless.id], stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        with os.fdopen(screen, "rb", buffering=0) as output:
+            read_until(output, "━", "s left")
+            process.send_signal(signal.SIGINT)
+            farewell = read_until(output, f"reinforced cancel {endless.id}")
+            assert process.wait() == 130
+    assert "not cancelled" in farewell
+    assert client.job(endless.id).status == "running"
+
+
+def read_until(stream, *texts):
+    seen = b""
+    while not all(text.encode() in seen for text in texts):
+        seen += stream.read(4096) or pytest.fail(f"the output ended: {seen}")
+    return seen.decode(errors="replace")
+
+
+def test_commands_that_call_the_api_load_nothing_heavy():
+    result = python(
+        "import sys; from reinforced_cli.main import main\n"
+        "for line in 'list', 'train CartPole-v1 --detach': main(line.split(), standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    loaded = set(result.stdout.split())
+    assert "reinforced_cli.submit" in loaded, result.stderr
+    assert not loaded & {"numpy", "torch", "numba", "gymnasium", "sqlalchemy", "flask", "ruamel.yaml"}
+
+
+@pytest.mark.parametrize("line", ["evaluate .", "check CartPole-v1"])
+def test_a_client_only_install_names_the_missing_extra(line):
+    without_numpy = "import sys; sys.modules['numpy'] = None; from reinforced_cli.main import main; main()"
+    result = python(without_numpy, *line.split())
+    assert result.returncode == 2
+    assert "pip install 'reinforced[agent]'" in result.stderr
+
+
+def test_check_fails_an_environment_that_does_not_repeat_itself():
+    Path("moody.py").write_text(UNREPEATABLE)
+    command = ["reinforced", "check", "Moody-v0", "--module", "moody", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1, result.stderr
+    verdicts = {finding["name"]: finding["ok"] for finding in json.loads(result.stdout)}
+    assert (verdicts["builds"], verdicts["repeatable"]) == (True, False)
+
+
+def test_the_manuals_commands_work():
+    result = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", examples("bash")], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_manuals_python_works():
+    result = python(examples("python"))
+    assert result.returncode == 0, result.stderr
