@@ -18,7 +18,7 @@ export const GREY = "#868c9b";
 
 const AXIS = {
   stroke: GREY,
-  font: "11px system-ui, sans-serif",
+  font: "11px Inter, system-ui, sans-serif",
   grid: { stroke: `${GREY}26`, width: 1 },
   ticks: { show: false },
   values: (_, splits) => splits.map(tick),
@@ -26,7 +26,7 @@ const AXIS = {
 
 /** `draw` takes curves: { label, colour, x, y } and perhaps `low` and `high` for a band, `width` or `dash`. */
 export function chart(signal, height) {
-  const placeholder = h("p.placeholder", { style: { height: `${height}px` } }, "No data yet");
+  const placeholder = h("p.placeholder", { style: { height: `${height}px` } }, "Nothing to draw so far");
   const element = h("div.chart", placeholder);
   const size = () => ({ width: element.clientWidth, height });
   let plot, labels;
@@ -54,7 +54,7 @@ export function chart(signal, height) {
     plot?.destroy();
     placeholder.remove();
     const hooks = { setSelect: [({ select }) => (zoomed ||= select.width > 0)] };
-    plot = new uPlot({ ...size(), ...options(curves), hooks }, data, element);
+    plot = new uPlot({ ...size(), ...options(curves, height), hooks }, data, element);
   }
 
   return { element, draw };
@@ -67,7 +67,7 @@ export const curve = (rows, field, style) => ({
   ...style,
 });
 
-function options(curves) {
+function options(curves, height) {
   const series = [{ label: "step", value: readout(whole) }];
   const bands = [];
   for (const { label, colour, low, width = 2, dash } of curves) {
@@ -82,10 +82,11 @@ function options(curves) {
   return {
     series,
     bands,
+    padding: [8, 14, 0, 0],
     scales: { x: { time: false } },
     axes: [
-      { ...AXIS, size: 26, space: 70 },
-      { ...AXIS, size: 48 },
+      { ...AXIS, size: 26, space: 60 },
+      { ...AXIS, size: 48, space: Math.min(height / 6, 45) },
     ],
     cursor: { y: false, points: { show: false }, dataIdx: lastValueUpTo },
     legend: { markers: { width: 0, fill: (plot, index) => plot.series[index].stroke?.(plot, index) } },

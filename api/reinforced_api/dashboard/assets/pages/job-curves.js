@@ -13,9 +13,9 @@ const DIAGNOSTICS = [
 ];
 
 export function jobCurves(signal) {
-  const returns = chart(signal, 340);
+  const returns = chart(signal, 350);
   const panels = DIAGNOSTICS.map(([title, source, field], index) => {
-    const { element, draw } = chart(signal, 130);
+    const { element, draw } = chart(signal, 150);
     const style = { label: "value", colour: PALETTE[index + 1], width: 1.5 };
     return { field, box: card(title, element), show: (rows) => draw([curve(rows[source], field, style)]) };
   });

@@ -3,7 +3,7 @@ import { h, render } from "../lib/dom.js";
 import { compact, count, duration, number, percent, setting, shortPath, whole } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { badge, card, facts, heading, meter, stats, tags, when } from "../lib/parts.js";
-import { endAction, finished, flatten, jobTitle, shareDone } from "../lib/work.js";
+import { endAction, finished, flatten, jobTitle, shareDone, waitingFor } from "../lib/work.js";
 import { jobCurves } from "./job-curves.js";
 import { jobFiles } from "./job-files.js";
 
@@ -39,7 +39,7 @@ function notice(job) {
     return h("div.notice.bad", h("p", h("strong", `${code}: `), message), traceback && h("pre", traceback));
   }
   if (job.status === "queued") {
-    const why = job.waiting_for ? `Queued: ${job.waiting_for}. ` : "Queued until a worker is free. ";
+    const why = `Waiting for ${waitingFor(job)}. `;
     return h("p.notice", why, h("a", { href: "#/workers" }, "See the workers"));
   }
   if (job.status !== "running") return null;

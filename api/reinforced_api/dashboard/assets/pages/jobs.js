@@ -56,7 +56,10 @@ function columns(pick) {
     });
   const name = (job) => {
     const link = h("a.title", { id: `open-${job.id}`, href: `#/jobs/${job.id}` }, jobTitle(job));
-    return [h("div.row", link, tags(job.spec.tags)), h("small.mono", job.id)];
+    return [
+      h("div.row", link, tags(job.spec.tags)),
+      h("small.mono", job.id, h("span.wide", ` · seed ${job.spec.seed}`)),
+    ];
   };
   return [
     ["", checkbox, "tight"],

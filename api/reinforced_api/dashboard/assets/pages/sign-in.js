@@ -2,7 +2,13 @@ import { signIn } from "../lib/api.js";
 import { h, prose, render } from "../lib/dom.js";
 
 export function signInPage(proceed) {
-  const input = h("input", { id: "token", type: "password", required: true, autofocus: true });
+  const input = h("input", {
+    id: "token",
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+    autofocus: true,
+  });
   const fault = h("p.fault", { role: "alert" });
 
   async function onsubmit(event) {

@@ -7,6 +7,7 @@ import { number } from "../lib/format.js";
 import { card } from "../lib/parts.js";
 import { flatten } from "../lib/work.js";
 
+const BLANKS = { preset: "none", from_job: "none", seed: "random", device: "cpu", name: "", tags: [] };
 const ABOUT_DEFAULTS = "A blank field takes its default for this environment.";
 
 /** `initial` is a spec to start from, and `without` names the fields to leave out. */
@@ -38,7 +39,7 @@ export async function specForm(initial = { env: "CartPole-v1" }, without = []) {
 
   function showDefaults() {
     const { name, description, ...chosen } = presets.find(({ name }) => name === preset.value()) ?? {};
-    const hints = new Map(flatten(chosen));
+    const hints = new Map(flatten({ ...BLANKS, ...chosen }));
     fixed.forEach(({ path, hint }) => hint(hints.get(path) ?? undefined));
     render(about, aboutEnv(chosenEnv()), h("span", description ?? ABOUT_DEFAULTS));
   }

@@ -3,7 +3,7 @@ import { h, prose, render } from "../lib/dom.js";
 import { count, duration, whole } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { card, empty, heading, stats, table, when } from "../lib/parts.js";
-import { jobLink, jobTitle } from "../lib/work.js";
+import { jobLink, jobTitle, waitingFor } from "../lib/work.js";
 
 const WORKERS = [
   ["Worker", ({ id }) => h("span.mono", id), "text"],
@@ -18,7 +18,7 @@ const WORKERS = [
 const QUEUE = [
   ["Job", (job) => [jobLink(job.id, jobTitle(job)), h("small.mono", job.id)], "text"],
   ["Device", (job) => job.spec.device, "wide"],
-  ["Why it waits", (job) => job.waiting_for ?? "no worker is free yet", "text"],
+  ["Waiting for", waitingFor, "text"],
   ["Created", (job) => when(job.created_at), "number muted"],
 ];
 

@@ -1,0 +1,46 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+# For the module only: Playwright keeps an event loop running in this thread until it stops.
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("the dashboard's tests need chromium on PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def visitor(browser, service):
+    """A page that is not signed in. It may raise no error, break no policy and ask no other site."""
+    page = browser.new_page(base_url=service.url)
+    trouble = []
+    ours = ("http://127.0.0.1:", "blob:")
+    page.on("pageerror", trouble.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and trouble.append(message))
+    page.on("request", lambda request: request.url.startswith(ours) or trouble.append(request))
+    yield page
+    page.close()
+    assert not trouble
+
+
+@pytest.fixture
+def page(visitor, service):
+    visitor.goto(f"/#token={service.token}")
+    expect(visitor.get_by_role("heading", level=1)).to_have_text("Jobs")
+    return visitor

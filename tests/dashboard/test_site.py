@@ -1,0 +1,127 @@
+"""What holds for the whole dashboard: signing in, safety, themes, small screens, outages."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.cli.specs import TINY
+from tests.dashboard.controls import button, field, title
+from tests.processes import Service
+
+MARKUP = '<img src=x onerror="alert(1)">, "&amp;"'
+
+
+@pytest.fixture(scope="module")
+def sweep(service):
+    base = TINY | {"tags": [MARKUP], "name": MARKUP}
+    request = {"base": base, "grid": {"name": [MARKUP, "plain"]}, "seeds": [1, 2]}
+    sweep_id = service.http.post("/v1/sweeps", json=request).raise_for_status().json()["id"]
+    return service.get(f"/v1/sweeps/{sweep_id}", wait=60)
+
+
+def test_signing_in_takes_the_right_token_and_signing_out_forgets_it(visitor, service):
+    visitor.goto("/#/workers")
+    expect(field(visitor, "Token")).to_be_focused()
+    visitor.keyboard.type("wrong\n")
+    expect(visitor.locator("main")).to_contain_text("not this service's token")
+    field(visitor, "Token").fill(f" {service.token} ")
+    visitor.keyboard.press("Enter")
+    expect(title(visitor)).to_have_text("Workers")
+    button(visitor, "Sign out").click()
+    expect(title(visitor)).to_have_text("Sign in")
+    assert visitor.evaluate("localStorage.length") == 0
+
+
+def test_the_sign_in_link_leaves_no_token_in_the_address_or_a_cookie(page, service):
+    assert service.token not in page.url
+    assert page.context.cookies() == []
+    page.goto("/#token=wrong")
+    expect(page.get_by_role("alert")).to_contain_text("did not work")
+    page.goto("/#/sweeps")
+    expect(title(page)).to_have_text("Sweeps")
+
+
+def test_names_stay_text_and_every_page_fits_a_phone(page, sweep):
+    ids = {group["settings"]["name"]: group["runs"][0]["job_id"] for group in sweep["groups"]}
+    page.set_viewport_size({"width": 360, "height": 700})
+    for address, text in {
+        f"#/jobs?sweep={sweep['id']}": MARKUP,
+        f"#/jobs/{ids[MARKUP]}": MARKUP,
+        f"#/jobs/compare?job={ids[MARKUP]}&job={ids['plain']}": MARKUP,
+        "#/sweeps": MARKUP,
+        f"#/sweeps/{sweep['id']}": f"name={MARKUP}",
+        "#/workers": "Longest wait",
+        "#/jobs/new": "New job",
+        "#/sweeps/new": "What to try",
+        "docs": "API reference",
+    }.items():
+        page.goto("about:blank")
+        page.goto(f"/{address}")
+        expect(page.locator("main")).to_contain_text(text)
+        assert page.locator("img[src=x]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+
+
+def test_the_theme_follows_the_system_until_it_is_chosen(page):
+    def background():
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    light = background()
+    page.emulate_media(color_scheme="dark")
+    assert background() != light
+    button(page, "Theme").click()
+    page.reload()
+    expect(title(page)).to_be_visible()
+    assert background() == light
+
+
+def test_an_empty_service_says_what_to_do_and_an_outage_is_sat_out(visitor, tmp_path):
+    with Service(tmp_path, workers=0) as service:
+        visitor.goto(f"{service.url}/#token={service.token}")
+        expect(visitor.locator("main")).to_contain_text("No jobs yet")
+        visitor.get_by_role("link", name="Workers").click()
+        expect(visitor.locator("main")).to_contain_text("No worker is alive")
+        service.kill()
+        expect(visitor.get_by_role("alert")).to_contain_text("does not answer")
+        service.start()
+        job_id = service.submit(TINY)
+        expect(visitor.locator("main")).to_contain_text(job_id)
+        expect(visitor.get_by_role("alert", include_hidden=True)).to_be_empty()
+
+
+class OtherSite(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+
+
+def test_another_site_cannot_act_through_a_signed_in_browser(page, service):
+    with ThreadingHTTPServer(("127.0.0.1", 0), OtherSite) as site:
+        threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
+        page.goto(f"http://127.0.0.1:{site.server_port}")
+        site.shutdown()
+    request = {
+        "method": "POST",
+        "mode": "no-cors",
+        "credentials": "include",
+        "body": '{"env": "CartPole-v1"}',
+    }
+    with page.expect_response("**/v1/jobs") as answer:
+        page.evaluate(
+            "([url, request]) => void fetch(url, request).catch(() => {})",
+            [f"{service.url}/v1/jobs", request],
+        )
+    assert answer.value.status == 401
+    assert "frame-ancestors 'none'" in service.http.get("/").headers["Content-Security-Policy"]
+
+
+def test_the_reference_shows_every_route_without_a_token(visitor, service):
+    paths = service.get("/openapi.json")["paths"]
+    visitor.goto("/docs")
+    expect(visitor.locator(".method")).to_have_count(sum(map(len, paths.values())))
+    visitor.get_by_text("Submit a job.").click()
+    visitor.get_by_role("link", name="Spec", exact=True).first.click()
+    expect(visitor.locator("#schema-Spec").get_by_text("env_kwargs")).to_be_visible()
