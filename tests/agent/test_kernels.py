@@ -50,6 +50,16 @@ def test_a_cpu_with_narrower_vectors_agrees_too(tmp_path):
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
+def test_a_batch_in_many_stints_gives_the_same(monkeypatch):
+    network, inputs, _ = random_network(3)
+    pulses = []
+    monkeypatch.setattr("reinforced.agent.network.WORK_PER_PULSE", 7 * len(network.weights))
+    network.pulse = lambda: pulses.append(None)
+    cpu.forward(network, inputs)
+    assert len(pulses) == -(-len(inputs) // 7) > 1
+    test_any_shape_agrees_with_autograd(3)
+
+
 def test_a_row_does_not_depend_on_its_neighbours():
     network, inputs, _ = random_network(1)
     assert torch.equal(

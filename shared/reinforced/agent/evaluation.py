@@ -7,8 +7,9 @@ import numpy as np
 
 from reinforced.agent.devices import cpu
 from reinforced.agent.kernels.jit import Array
+from reinforced.agent.pulse import Pulse
 from reinforced.agent.rollouts.choice import open_runner, share_out
-from reinforced.agent.rollouts.lanes import RUNNING, Policy, Pulse, Runner
+from reinforced.agent.rollouts.lanes import RUNNING, Policy, Runner
 from reinforced.agent.rollouts.task import Task
 from reinforced.outcome import Score
 

@@ -19,8 +19,9 @@ from reinforced.agent.kernels.rng import Purpose, keys
 from reinforced.agent.network import Network
 from reinforced.agent.normalizer import Normalizer
 from reinforced.agent.optimizers import Optimizer
+from reinforced.agent.pulse import Pulse
 from reinforced.agent.returns import Estimator
-from reinforced.agent.rollouts.lanes import Policy, Pulse
+from reinforced.agent.rollouts.lanes import Policy
 from reinforced.agent.spaces import Spaces
 from reinforced.spec import Hyperparameters
 
@@ -36,7 +37,7 @@ class Learner:
     def __init__(
         self, settings: Hyperparameters, spaces: Spaces, seed: int, device: Device, pulse: Pulse
     ) -> None:
-        self.settings, self.head, self.device, self.pulse = settings, spaces.head(), device, pulse
+        self.settings, self.head, self.device = settings, spaces.head(), device
         self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(
             device.TORCH
         )
@@ -44,7 +45,7 @@ class Learner:
 
         def network(hidden: list[int], outputs: int) -> Network:
             sizes = [spaces.observation_size, *hidden, outputs]
-            network = Network(sizes, settings.activation == "relu", self.normalizer, device.TORCH)
+            network = Network(sizes, settings.activation == "relu", self.normalizer, device.TORCH, pulse)
             network.initialize(generator, last_gain=0.01)  # every action starts out about equally likely
             return network
 
@@ -138,9 +139,9 @@ class Learner:
         if settings.optimizer == "sgd" and self.device is cpu and not extras:
             mlp, rates = self.network.view, weights.numpy() * np.float32(settings.learning_rate * decay)
             log_std = self.parameters[1].detach().numpy() if len(self.parameters) > 1 else rates[:0]
-            arrays = batch.observations.numpy(), batch.actions.numpy(), rates
-            per_step.ascend(mlp, log_std, self.head.choices, *arrays, scratch_for(mlp))
+            for rows in self.network.stints(len(batch)):
+                steps = batch.observations.numpy()[rows], batch.actions.numpy()[rows], rates[rows]
+                per_step.ascend(mlp, log_std, self.head.choices, *steps, scratch_for(mlp))
             return
         for t in range(len(batch)):
-            self.pulse()
             self._step(self.differentiate(batch, weights, t).grad_norm, decay)

@@ -1,7 +1,7 @@
 """A multilayer perceptron whose weights are one torch tensor, laid out for the compiled kernels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from reinforced.agent.kernels.mlp import Mlp, padded
 from reinforced.agent.normalizer import Normalizer
+from reinforced.agent.pulse import WORK_PER_PULSE, Pulse
 
 A = TypeVar("A", Tensor, np.ndarray[Any, Any])
 
@@ -28,8 +29,15 @@ def split_layers(weights: A, sizes: Sequence[int]) -> list[tuple[A, A]]:
 
 
 class Network:
-    def __init__(self, sizes: Sequence[int], relu: bool, normalizer: Normalizer, device: str) -> None:
-        self.sizes, self.relu, self.normalizer = list(sizes), relu, normalizer
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        relu: bool,
+        normalizer: Normalizer,
+        device: str,
+        pulse: Pulse = lambda: None,
+    ) -> None:
+        self.sizes, self.relu, self.normalizer, self.pulse = list(sizes), relu, normalizer, pulse
         self.weights = torch.zeros(sum((a + 1) * padded(b) for a, b in pairwise(sizes)), device=device)
         self.gradient = self.weights.grad = torch.zeros_like(self.weights)
 
@@ -51,6 +59,13 @@ class Network:
             x = torch.addmm(bias, x, matrix)
             x = x.relu() if self.relu else x.tanh()
         return torch.addmm(last[1], x, last[0])
+
+    def stints(self, rows: int) -> Iterator[slice]:
+        """A batch in slices with a pulse before each, so that even a vast one can be cancelled."""
+        size = WORK_PER_PULSE // len(self.weights)
+        for start in range(0, rows, size):
+            self.pulse()
+            yield slice(start, start + size)
 
     def state_dict(self) -> dict[str, Tensor]:
         return {"weights": self.weights}

@@ -23,8 +23,9 @@ from reinforced.agent.errors import EnvError
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.kernels.rng import Purpose, keys
 from reinforced.agent.learner import Learner
+from reinforced.agent.pulse import Pulse
 from reinforced.agent.rollouts.choice import open_runner, share_out
-from reinforced.agent.rollouts.lanes import Policy, Pulse
+from reinforced.agent.rollouts.lanes import Policy
 from reinforced.agent.rollouts.task import Task
 from reinforced.agent.scoreboard import Scoreboard
 from reinforced.outcome import Progress, Result, Score, Scores, UpdateMetrics

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -78,11 +79,16 @@ def _discount(
 
 
 def forward(network: Network, inputs: Tensor) -> Tensor:
-    outputs, mlp = torch.empty(len(inputs), network.sizes[-1]), network.view
-    kernels.forward(mlp, inputs.contiguous().numpy(), kernels.scratch_for(mlp), outputs.numpy())
-    return outputs
+    mlp, x = network.view, inputs.contiguous().numpy()
+    outputs = np.empty((len(x), network.sizes[-1]), np.float32)
+    for rows in network.stints(len(x)):
+        kernels.forward(mlp, x[rows], kernels.scratch_for(mlp), outputs[rows])
+    return torch.from_numpy(outputs)
 
 
 def backward(network: Network, inputs: Tensor, output_gradient: Tensor) -> None:
-    mlp, arrays = network.view, (inputs.contiguous().numpy(), output_gradient.contiguous().numpy())
-    kernels.backward(mlp, *arrays, kernels.scratch_for(mlp), network.gradient.numpy())
+    mlp, x, delta = network.view, inputs.contiguous().numpy(), output_gradient.contiguous().numpy()
+    gradient = network.gradient.numpy()
+    gradient.fill(0)
+    for rows in network.stints(len(x)):
+        kernels.backward(mlp, x[rows], delta[rows], kernels.scratch_for(mlp), gradient)

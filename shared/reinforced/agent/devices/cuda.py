@@ -24,7 +24,6 @@ SPEED = 16
 config.CUDA_LOW_OCCUPANCY_WARNINGS = False  # the number of lanes is the user's choice
 
 _THREADS = 32  # per block: few, so that a few thousand lanes still reach every multiprocessor
-_ACTIVATIONS = 2**28  # numbers that autograd may hold at once
 
 
 def _nested(function: Any, value: Any) -> Any:
@@ -106,18 +105,16 @@ def _discount(
         discounting.discount(piece, stops, tails, rewards, values, gamma, lam, returns)
 
 
-def _rows(network: Network) -> int:
-    return max(1, _ACTIVATIONS // sum(network.sizes))
-
-
 def forward(network: Network, inputs: Tensor) -> Tensor:
-    return torch.cat([network(chunk) for chunk in inputs.split(_rows(network))])
+    outputs = inputs.new_empty(len(inputs), network.sizes[-1])
+    for rows in network.stints(len(inputs)):
+        outputs[rows] = network(inputs[rows])
+    return outputs
 
 
 def backward(network: Network, inputs: Tensor, output_gradient: Tensor) -> None:
     weights = network.weights.detach().requires_grad_()
     network.gradient.zero_()
-    for chunk, gradient in zip(
-        inputs.split(_rows(network)), output_gradient.split(_rows(network)), strict=True
-    ):
-        network.gradient.add_(torch.autograd.grad(network(chunk, weights), weights, gradient)[0])
+    for rows in network.stints(len(inputs)):
+        outputs = network(inputs[rows], weights)
+        network.gradient.add_(torch.autograd.grad(outputs, weights, output_gradient[rows])[0])

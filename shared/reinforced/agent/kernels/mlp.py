@@ -182,8 +182,7 @@ def forward(mlp: Mlp, inputs: Array, scratch: Scratch, outputs: Array) -> None:
 
 @kernel
 def backward(mlp: Mlp, inputs: Array, output_gradient: Array, scratch: Scratch, gradient: Array) -> None:
-    """The gradient with respect to the weights. Recomputing activations is cheaper than storing them."""
-    gradient[:] = 0
+    """Add the weights' gradient to `gradient`. Activations are recomputed, so memory does not grow."""
     transpose(mlp, scratch)
     for top in range(0, len(inputs), CHUNK):
         chunk = inputs[top : top + CHUNK]

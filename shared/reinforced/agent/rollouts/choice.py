@@ -4,9 +4,10 @@ import numpy as np
 
 from reinforced.agent.devices import Device
 from reinforced.agent.kernels.jit import Array
+from reinforced.agent.pulse import Pulse
 from reinforced.agent.rollouts.compiled import CompiledRunner
 from reinforced.agent.rollouts.interpreted import GymnasiumRunner
-from reinforced.agent.rollouts.lanes import Pulse, Runner
+from reinforced.agent.rollouts.lanes import Runner
 from reinforced.agent.rollouts.parallel import ParallelRunner
 from reinforced.agent.rollouts.task import Task
 

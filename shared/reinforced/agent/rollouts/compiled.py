@@ -4,12 +4,11 @@ import torch
 
 from reinforced.agent.devices import Device, cpu
 from reinforced.agent.kernels.jit import Array
-from reinforced.agent.rollouts.lanes import Lanes, Policy, Pulse, Steps, ensure_finite
+from reinforced.agent.pulse import WORK_PER_PULSE, Pulse
+from reinforced.agent.rollouts.lanes import Lanes, Policy, Steps, ensure_finite
 from reinforced.agent.rollouts.task import Task
 
-# A kernel cannot be interrupted, so it returns after about this many multiply-adds.
-_WORK_PER_CALL = 2**33
-_WORK_PER_ENV_STEP = 10_000
+_WORK_PER_ENV_STEP = 10_000  # about as long as this many multiply-adds
 
 
 class CompiledRunner:
@@ -27,7 +26,7 @@ class CompiledRunner:
         steps.count[:] = 0
         steps.quota[:] = self.device.place(quota)
         work = len(quota) * (len(policy.mlp.weights) + _WORK_PER_ENV_STEP)
-        horizon, stride = steps.ends.shape[1], max(1, _WORK_PER_CALL * self.device.SPEED // work)
+        horizon, stride = steps.ends.shape[1], max(1, WORK_PER_PULSE * self.device.SPEED // work)
         policy = self.device.place(policy)
         for done in range(0, horizon, stride):
             if done and not steps.quota.any():

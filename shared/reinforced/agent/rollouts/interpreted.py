@@ -12,13 +12,13 @@ import numpy as np
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.kernels.jit import Array, kernel
 from reinforced.agent.kernels.mlp import CHUNK, Scratch, block, forward_chunk, scratch_for
+from reinforced.agent.pulse import Pulse
 from reinforced.agent.rollouts.lanes import (
     RUNNING,
     TERMINATED,
     TRUNCATED,
     Lanes,
     Policy,
-    Pulse,
     Steps,
     act,
     begin_episode,

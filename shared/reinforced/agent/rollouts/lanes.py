@@ -5,7 +5,6 @@ result does not depend on how they are spread over threads or processes.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,8 +17,6 @@ from reinforced.agent.spaces import Head, Spaces
 
 # How a step ended. One that both terminates and times out has terminated.
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
-
-Pulse = Callable[[], object]
 
 
 class Policy(NamedTuple):

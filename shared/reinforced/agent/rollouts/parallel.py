@@ -16,8 +16,9 @@ import numpy as np
 
 from reinforced.agent.errors import Diverged, EnvError
 from reinforced.agent.kernels.jit import Array
+from reinforced.agent.pulse import Pulse
 from reinforced.agent.rollouts.interpreted import GymnasiumRunner
-from reinforced.agent.rollouts.lanes import Lanes, Policy, Pulse, Steps
+from reinforced.agent.rollouts.lanes import Lanes, Policy, Steps
 from reinforced.agent.rollouts.task import Task
 
 
@@ -68,9 +69,9 @@ class ParallelRunner:
 
 class _Helper:
     def __init__(self, task: Task, keys: Array, horizon: int, pulse: Pulse) -> None:
-        # A fork server has our imports ready, and none of this process's threads or CUDA state.
+        # A fork server has none of this process's threads or CUDA state.
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__])
+        context.set_forkserver_preload(["reinforced.agent.rollouts.preload"])
         self.env_id, self.pulse = task.id, pulse
         self.connection, theirs = context.Pipe()
         # cloudpickle, so that an environment defined in a notebook arrives too.
