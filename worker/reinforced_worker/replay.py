@@ -1,4 +1,4 @@
-"""Making `replay.gif` beside training: in a process of its own, at the lowest priority."""
+"""Making `replay.gif` beside training: in a process of its own, at a low priority."""
 
 import subprocess
 import sys
@@ -54,7 +54,7 @@ def _render(context: Context, replay: replays.Replay) -> bytes:
 
 
 def _run_renderer(context: Context, folder: Path) -> int:
-    command = ["nice", "-n", "19", sys.executable, "-P", "-m", "reinforced_worker.renderer", str(folder)]
+    command = ["nice", "-n", "10", sys.executable, "-P", "-m", "reinforced_worker.renderer", str(folder)]
     deadline = time.monotonic() + _RENDER_SECONDS
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
