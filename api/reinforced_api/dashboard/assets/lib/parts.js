@@ -34,17 +34,16 @@ export function table(columns, items) {
 
 /** A button that runs one thing at a time and reports its failure. With a `question`, it asks first. */
 export function action(label, run, { kind, question } = {}) {
-  let busy = false;
-  const onclick = async () => {
-    if (busy || (question && !confirm(question))) return;
-    busy = true;
+  const onclick = async ({ currentTarget: button }) => {
+    if (button.ariaBusy || (question && !confirm(question))) return;
+    button.ariaBusy = "true";
     announce();
     try {
       await run();
     } catch (error) {
       announce(error.message);
     }
-    busy = false;
+    button.ariaBusy = null;
   };
   // `name` tells one action from another when a refresh decides which elements to keep.
   return h("button", { type: "button", class: kind, name: label, onclick }, label);
