@@ -26,8 +26,9 @@ A value comes from the first of these that has it:
 
 Only requested values can contradict each other. An inherited one gives way: it becomes null where it no
 longer applies, and the batch is adjusted to fit a requested `num_envs`. With no critic, or with `episode`
-returns, an inherited `steps_per_update` becomes one whole episode for each environment. Null asks for the
-default, except in `max_grad_norm`. A job's `spec` shows the outcome, and posting it again repeats the run.
+returns, an inherited `steps_per_update` becomes one whole episode for each environment. Where a field can be
+null, that asks for its default, except in `max_grad_norm`. A job's `spec` shows the outcome, and posting it
+again repeats the run.
 
 A `stop` replaces the default one, but keeps its budget if it names neither steps nor episodes. The general
 one is {defaults.GENERAL_MAX_STEPS:,} steps, with the environment's reward threshold as its target."""

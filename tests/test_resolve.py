@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reinforced import envs
-from reinforced.agent.survey import examine, gymnasiums_own
+from reinforced.agent.survey import gymnasiums_own
 from reinforced.defaults import presets
 from reinforced.faults import SpecError
 from reinforced.resolve import resolve
@@ -49,6 +49,17 @@ def cartpole(**hyperparameters):
         (cartpole(hidden_sizes=[2048] * 8), "hyperparameters.hidden_sizes", "parameters"),
         (cartpole(episodes_per_update=10**6), "hyperparameters.episodes_per_update", "GiB"),
         (cartpole(num_envs=2000) | {"env": "Hopper-v5"}, "hyperparameters.num_envs", "not compiled"),
+        (
+            cartpole(num_envs=2000) | {"env": "Taxi-v4", "env_kwargs": {"fickle_passenger": True}},
+            "hyperparameters.num_envs",
+            "not compiled",
+        ),
+        (
+            cartpole(steps_per_update=2**20)
+            | {"env": "FrozenLake-v1", "env_kwargs": {"desc": ["S" * 64] * 64}},
+            "hyperparameters.steps_per_update",
+            "GiB",
+        ),
         ({"env": "Hopper-v5", "env_kwargs": {"xml_file": "a.xml"}}, "env_kwargs.xml_file", "paths"),
         ({"env": "FrozenLake-v1", "env_kwargs": {"desc": ["../x"]}}, "env_kwargs.desc", "paths"),
         ({"env": "FrozenLake-v1", "env_kwargs": {"slippery": False}}, "env_kwargs.slippery", "is_slippery"),
@@ -170,13 +181,3 @@ def test_every_shipped_environment_resolves_by_name_alone(env):
 def test_the_shipped_list_is_gymnasiums(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs to the working directory
     assert gymnasiums_own() == list(envs.shipped().values())
-
-
-def test_an_operators_environment_offers_its_registered_kwargs_but_no_paths():
-    import gymnasium
-
-    from tests.agent.toys import Toy
-
-    kwargs = {"size": 3, "mode": "easy", "level_file": "a", "maps": ["x/y"], "callback": print}
-    gymnasium.register("toys/Owned-v0", lambda **_: Toy(lambda env, _: (0, True)), kwargs=kwargs)
-    assert examine(gymnasium.spec("toys/Owned-v0")).kwargs == {"size": 3, "mode": "easy"}

@@ -24,7 +24,7 @@ def flat_observation(observation: Any, space: dict[str, Any]) -> NDArray[np.floa
             return np.concatenate(
                 [flat_observation(by_name[key], part) for key, part in space["spaces"].items()]
             )
-    values = np.asarray(observation, np.float64).ravel()
+    values = np.asarray(observation, np.float64 if "start" in space else space["dtype"]).ravel()
     if values.size != np.prod(space["shape"]):
         raise ValueError(
             f"expected an observation of shape {tuple(space['shape'])}, got {np.shape(observation)}"

@@ -92,6 +92,15 @@ def _family(env_id: str) -> str:
     return name if version.isdigit() else env_id.lower()
 
 
+def as_configured(env: EnvInfo, kwargs: Mapping[str, Any]) -> EnvInfo:
+    """Allow for the valid arguments of Gymnasium's environments that make a job much dearer."""
+    if env.id in shipped() and (rows := kwargs.get("desc")):
+        return env.model_copy(update={"observation_size": len(rows) * len(rows[0])})
+    if env.id in shipped() and kwargs.get("fickle_passenger"):
+        return env.model_copy(update={"compiled": False})
+    return env
+
+
 def kwarg_faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
     for name, value in kwargs.items():
         if is_path(name, value):

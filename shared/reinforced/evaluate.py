@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 
 from reinforced import envs
+from reinforced.agent.making import as_float, customized, make
 from reinforced.faults import SpecError, suggest
 from reinforced.outcome import Score
 from reinforced.policy import Policy
@@ -17,19 +18,21 @@ def evaluate(policy: Policy, episodes: int = 100, seed: int = 0, sample: bool = 
         raise SpecError.at(
             "env", env_id, f"{env_id} is not registered here; {suggest(env_id, gymnasium.registry)}"
         )
+    registration = gymnasium.registry[env_id]
+    allowed = envs.shipped()[env_id].kwargs if env_id in envs.shipped() else registration.kwargs
     for name, value in kwargs.items():
-        if envs.is_path(name, value) or name == "render_mode":
+        if name not in allowed or envs.is_path(name, value):
             raise SpecError.at(f"env_kwargs.{name}", value, "a policy file may not set this argument")
 
     seeds, actions = np.random.SeedSequence(seed).spawn(2)
     policy.generator = np.random.default_rng(actions)
     returns = np.zeros(episodes)
-    with gymnasium.make(gymnasium.registry[env_id], policy.description["max_episode_steps"], **kwargs) as env:
+    with make(customized(registration, kwargs, policy.description["max_episode_steps"])) as env:
         for episode, episode_seed in enumerate(seeds.generate_state(episodes).tolist()):
             observation, info = env.reset(seed=episode_seed)
             terminated = truncated = False
             while not (terminated or truncated):
                 action = policy.act(observation, sample, info.get("action_mask"))
                 observation, reward, terminated, truncated, info = env.step(action)
-                returns[episode] += float(reward)
+                returns[episode] += as_float(reward)
     return Score(mean=returns.mean(), std=returns.std(), episodes=episodes)

@@ -42,8 +42,7 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
         wanted = {name: inherited[name] for name in ("baseline", "returns", "update")} | wanted
     # Null asks for the default, except where it is a setting of its own.
     wanted = {name: value for name, value in wanted.items() if value is not None or name == "max_grad_norm"}
-    if faults := list(_contradictions(wanted)):
-        raise SpecError(faults)
+    _refuse(_contradictions(wanted))
 
     spec = Spec.model_validate(
         {"env_kwargs": parent.env_kwargs if parent else {}, "keep": base.get("keep", request.keep)}
@@ -56,10 +55,16 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
             "evaluation": base.get("evaluation", {}) | asked.get("evaluation", {}),
         }
     )
-    faults = [*envs.kwarg_faults(spec.env_kwargs, env), *_excesses(spec.hyperparameters, env)]
-    if faults := faults + (list(_mismatches(spec, parent)) if parent else []):
-        raise SpecError(faults)
+    _refuse(envs.kwarg_faults(spec.env_kwargs, env))
+    _refuse(_excesses(spec.hyperparameters, envs.as_configured(env, spec.env_kwargs)))
+    if parent:
+        _refuse(_mismatches(spec, parent))
     return spec
+
+
+def _refuse(faults: Iterator[Fault]) -> None:
+    if found := list(faults):
+        raise SpecError(found)
 
 
 def _fault(name: str, value: Any, message: str) -> Fault:
@@ -140,7 +145,7 @@ def _excesses(settings: Hyperparameters, env: EnvInfo) -> Iterator[Fault]:
     steps = settings.steps_per_update or (settings.episodes_per_update or 0) * (
         settings.max_episode_steps or 0
     )
-    size = steps * (_BYTES_PER_STEP + 8 * env.observation_size + 32 * env.output_size)
+    size = steps * (_BYTES_PER_STEP + 12 * env.observation_size + 32 * env.output_size)
     if size > limits.MAX_BATCH_BYTES:
         message = (
             f"a batch of up to {steps:,} steps needs {size / 2**30:,.1f} GiB, over the limit of "

@@ -58,9 +58,14 @@ def test_normalised_advantages_have_mean_zero_and_unit_spread_at_any_scale():
         assert (np.mean(psi), np.std(psi)) == pytest.approx((0, 1), abs=1e-6)
 
 
-@pytest.mark.parametrize("rewards", [[[5]], [[0], [0]], [[0.1]] * 7, [[1e11 / 3]] * 7])
-def test_one_step_or_equal_returns_normalise_to_nothing(rewards):
+@pytest.mark.parametrize("rewards", [[[0]], [[0], [0]], [[0.1]] * 7, [[1e11 / 3]] * 7])
+def test_equal_returns_normalise_to_nothing(rewards):
     assert weights(rewards, normalize_advantages=True) == pytest.approx([0] * len(rewards), abs=1e-5)
+
+
+@pytest.mark.parametrize(("returns", "rewards"), [("episode", [-2, -3]), ("to_go", [-5])])
+def test_a_single_return_is_rescaled_but_not_centred_away(returns, rewards):
+    assert weights([rewards], returns=returns, normalize_advantages=True) == [-1] * len(rewards)
 
 
 def test_a_lone_episode_is_measured_against_earlier_batches():

@@ -185,6 +185,12 @@ def test_a_diverging_run_keeps_its_last_good_policy(env_id):
     assert np.isfinite(policy.act(run.task.spaces.observation.sample(), sample=True)).all()
 
 
+def test_a_diverging_critic_is_named():
+    settings = {"optimizer": "sgd", "activation": "relu", "learning_rate": 1e-6, "value_learning_rate": 100}
+    with pytest.raises(Diverged, match="lower value_learning_rate"):
+        history(trainer("CartPole-v1", **settings))
+
+
 @pytest.mark.parametrize("cores", [1, 2])
 @pytest.mark.parametrize(
     ("options", "message"),

@@ -26,12 +26,10 @@ class Critic(nn.Module):
     def values(self, observations: Tensor) -> Tensor:
         """[steps, n] -> [steps]"""
         _, mean, variance = self.moments.tolist()
-        return (
-            self.device.forward(self.network, observations)[:, 0]
-            .double()
-            .mul_(math.sqrt(variance))
-            .add_(mean)
-        )
+        standardized = self.device.forward(self.network, observations)[:, 0].double()
+        if not math.isfinite(standardized.sum()):
+            raise Diverged.in_the("critic's estimate", "value_learning_rate")
+        return standardized.mul_(math.sqrt(variance)).add_(mean)
 
     def fit(self, observations: Tensor, returns: Tensor, values: Tensor, decay: float) -> float:
         """Step towards the returns. Gives the mean squared error of `values`, in standardised units."""

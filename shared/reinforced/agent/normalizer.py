@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 BOUND = 10.0  # standard deviations
 _LEAST_STD = 1e-4
+_NUMBERS_AT_A_TIME = 2**18  # their float64 copies would dwarf a large batch
 
 
 class Normalizer(nn.Module):
@@ -29,9 +30,13 @@ class Normalizer(nn.Module):
         return ((observations - self.shift) * self.scale).clamp(-self.bound, self.bound)
 
     def observe(self, observations: Tensor) -> None:
-        """Merge a batch [steps, size] into the statistics, by Chan's formula."""
-        if not self.enabled:
-            return
+        """Take a batch [steps, size] into the statistics."""
+        if self.enabled:
+            for part in observations.split(max(1, _NUMBERS_AT_A_TIME // len(self.mean))):
+                self._merge(part)
+
+    def _merge(self, observations: Tensor) -> None:
+        """Chan's formula."""
         columns = observations.T.to(torch.float64, memory_format=torch.contiguous_format)
         mean = columns.mean(1)
         variance = (columns - mean[:, None]).square_().mean(1)

@@ -42,9 +42,11 @@ class Estimator(nn.Module):
         else:
             weights = returns if critic is None else returns - values
 
-        alone = settings.baseline == "mean" and len(batch.stops) == 1
-        if alone:
+        alone = len(batch.stops) == 1
+        if alone and settings.baseline == "mean":
             weights = weights - self._mean_of_earlier_batches(weights)
+        elif alone and (settings.returns == "episode" or len(batch) == 1):
+            pass  # the batch holds a single return, of which centring would leave nothing
         elif settings.normalize_advantages:
             weights = weights - weights.mean()
         elif settings.baseline == "mean":
@@ -72,10 +74,12 @@ class Estimator(nn.Module):
         if self.settings.returns == "episode":
             sums, counts = returns[batch.starts], torch.ones_like(batch.lengths)
         else:
-            sums, counts = (
-                returns.cumsum(0)[batch.stops - 1].diff(prepend=returns.new_zeros(1)),
-                batch.lengths,
+            # Undiscounted returns of the returns. On a GPU, torch's cumsum does not repeat itself.
+            totals = torch.empty_like(returns)
+            self.device.discount(
+                batch.stops, returns.new_zeros(len(batch.stops)), returns, returns, 1.0, 1.0, totals
             )
+            sums, counts = totals[batch.starts], batch.lengths
         return (sums.sum() - sums) / (counts.sum() - counts)
 
     def _mean_of_earlier_batches(self, returns: Tensor) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from reinforced import envs
+from reinforced import envs, limits
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.rollouts.task import Task
 from reinforced.envs import EnvInfo
@@ -36,7 +36,7 @@ def survey() -> list[EnvInfo]:
         if registration.id not in envs.shipped() and not _is_unusable(registration):
             try:
                 found.append(examine(registration))
-            except EnvError as error:
+            except Exception as error:  # one broken environment must not take the others with it
                 log.warning("not offering %s: %s", registration.id, error)
     return found
 
@@ -54,6 +54,9 @@ def examine(registration: EnvSpec) -> EnvInfo:
     task = Task.named(registration.id, {}, cap=1)
     with blaming(task.id), task.make() as env:
         _, info = env.reset(seed=0)
+    if not isinstance(info, dict):
+        raise EnvError(f"{task.id}'s reset should return (observation, info), where info is a dict")
+    cap, threshold = registration.max_episode_steps, registration.reward_threshold
     family = _family(registration)
     offered = _constructor_defaults(registration) | registration.kwargs if family else registration.kwargs
     return EnvInfo(
@@ -62,8 +65,8 @@ def examine(registration: EnvSpec) -> EnvInfo:
         action_space=_summary(task.spaces.action),
         observation_size=task.spaces.observation_size,
         output_size=task.spaces.head().output_size,
-        max_episode_steps=registration.max_episode_steps,
-        reward_threshold=registration.reward_threshold,
+        max_episode_steps=min(cap, limits.MAX_EPISODE_STEPS) if cap and cap > 0 else None,
+        reward_threshold=threshold if threshold is not None and math.isfinite(threshold) else None,
         kwargs={
             name: _as_json(value)
             for name, value in offered.items()
@@ -90,8 +93,8 @@ def _is_installed(env: EnvInfo) -> bool:
 def _is_unusable(registration: EnvSpec) -> bool:
     """Gymnasium also registers stubs for retired ids, and environments that need MuJoCo 2 or JAX."""
     entry = registration.entry_point
-    if not isinstance(entry, str):
-        return getattr(entry, "__module__", "").startswith("gymnasium.")
+    if inspect.isfunction(entry):
+        return entry.__module__ == "gymnasium.envs"
     return registration.id == "Pusher-v4" or registration.namespace in ("phys2d", "tabular")
 
 

@@ -12,11 +12,12 @@ To add one, write it here and list it in `_CLASSIC`.
 from math import cos, pi, sin
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from reinforced.agent.kernels.jit import Array, portable
 from reinforced.agent.kernels.rng import uniform
+from reinforced.agent.making import Env
 
 Outcome = tuple[float, bool]
 
@@ -204,10 +205,9 @@ _CLASSIC: dict[str, tuple[Dynamics, set[str]]] = {
 _TABLES = {"frozen_lake:FrozenLakeEnv", "cliffwalking:CliffWalkingEnv", "taxi:TaxiEnv"}
 
 
-def compiled_form(env: gymnasium.Env[Any, Any]) -> Dynamics | None:
+def compiled_form(spec: EnvSpec, env: Env) -> Dynamics | None:
     """The compiled twin of a freshly made environment, if it has one."""
-    spec = env.spec
-    if spec is None or spec.additional_wrappers or not isinstance(spec.entry_point, str):
+    if spec.additional_wrappers or not isinstance(spec.entry_point, str):
         return None
     package, _, name = spec.entry_point.rpartition(".")
     if package == "gymnasium.envs.classic_control" and name in _CLASSIC:

@@ -12,6 +12,7 @@ import numpy as np
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.kernels.jit import Array, kernel
 from reinforced.agent.kernels.mlp import CHUNK, Scratch, block, forward_chunk, scratch_for
+from reinforced.agent.making import as_float
 from reinforced.agent.pulse import Pulse
 from reinforced.agent.rollouts.lanes import (
     RUNNING,
@@ -96,7 +97,7 @@ class GymnasiumRunner:
 
     def _step(self, lane: int, action: Any) -> tuple[float, int]:
         observation, reward, terminated, truncated, info = self.envs[lane].step(action)
-        if not math.isfinite(reward := float(reward)):
+        if not math.isfinite(reward := as_float(reward)):
             raise EnvError(f"{self.task.id} gave a reward of {reward}")
         self.lanes.observation[lane] = self.flatten(observation)
         if terminated or truncated:

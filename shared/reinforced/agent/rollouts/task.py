@@ -1,23 +1,20 @@
 """An environment as one job uses it."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from reinforced.agent import making
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.rollouts.dynamics import Dynamics, compiled_form
 from reinforced.agent.spaces import Spaces
-
-Env = gymnasium.Env[Any, Any]
 
 
 @dataclass(frozen=True)
 class Task:
     registration: EnvSpec
-    kwargs: dict[str, Any]
     cap: int
     masked: bool
     spaces: Spaces
@@ -26,22 +23,18 @@ class Task:
     @classmethod
     def named(cls, env_id: str, kwargs: dict[str, Any], cap: int, masked: bool = False) -> "Task":
         with blaming(env_id):
-            registration = gymnasium.spec(env_id)  # unlike `make`, this never imports by name
-            with _make(registration, kwargs, cap) as env:
-                spaces, dynamics = Spaces(env.observation_space, env.action_space), compiled_form(env)
+            # Unlike `gymnasium.make`, `gymnasium.spec` never imports by name.
+            registration = making.customized(gymnasium.spec(env_id), kwargs, cap)
+            with making.make(registration) as env:
+                spaces = Spaces(env.observation_space, env.action_space)
+                dynamics = compiled_form(registration, env)
         if masked and not len(spaces.head().choices):
             raise EnvError(f"{env_id} has continuous actions, which cannot be masked; leave action_mask out")
-        return cls(registration, kwargs, cap, masked, spaces, dynamics)
+        return cls(registration, cap, masked, spaces, dynamics)
 
     @property
     def id(self) -> str:
         return self.registration.id
 
-    def make(self) -> Env:
-        return _make(self.registration, self.kwargs, self.cap)
-
-
-def _make(registration: EnvSpec, kwargs: dict[str, Any], cap: int) -> Env:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*is out of date")
-        return gymnasium.make(registration, max_episode_steps=cap, disable_env_checker=True, **kwargs)
+    def make(self) -> making.Env:
+        return making.make(self.registration)
