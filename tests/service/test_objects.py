@@ -8,7 +8,9 @@ import sqlalchemy as sa
 
 from reinforced.resolve import resolve
 from reinforced.resources import SweepRequest
-from reinforced.store import jobs, lifecycle, reconciler, sweeps, tables
+from reinforced.settings import Settings
+from reinforced.store import Unavailable, jobs, lifecycle, reconciler, sweeps, tables
+from reinforced.store.objects import Objects
 from tests.service.samples import claim, queue_job, result_of, save_of
 
 
@@ -46,6 +48,14 @@ def test_objects_come_back_whole(objects):
     objects.delete([stored.key, "job/never"])
     with pytest.raises(FileNotFoundError):
         objects.stream(stored.key)
+
+
+def test_a_failed_upload_leaves_none_of_its_siblings_in_flight(tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path))
+    (tmp_path / "artifacts/job/blocked").mkdir(parents=True)
+    with pytest.raises(Unavailable):
+        objects.put_all("job/", {"blocked": b"", "slow": bytes(50_000_000)})
+    assert objects.keys("job") == {"job/slow"}
 
 
 def test_only_what_a_finished_job_points_to_is_kept_and_deleting_frees_the_rest(db, objects):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -55,8 +55,10 @@ class Objects:
                 _sync((self._folder / key).parent)
             return StoredArtifact(name=name, key=key, size=len(data), sha256=hashlib.sha256(data).hexdigest())
 
+        uploads = {name: self._uploads.submit(put, name) for name in files}
+        wait(uploads.values())  # even if one fails: a straggler could land after its job has been tidied
         try:
-            return {stored.name: stored for stored in self._uploads.map(put, files)}
+            return {name: upload.result() for name, upload in uploads.items()}
         except (BaseError, OSError) as error:
             raise Unavailable(_NAME, error) from error
 

@@ -21,7 +21,7 @@ _MAX_SLEEP_SECONDS = 0.25  # Celery looks for a shutdown only between sleeps
 
 class Channel(virtual.Channel):
     def __init__(self, connection: Any, **options: Any) -> None:
-        super().__init__(connection, **options)
+        super().__init__(connection, **options)  # type: ignore[no-untyped-call]
         self._folder: Path = connection.client.transport_options["folder"]
         self._pipes: dict[str, int] = {}
 
@@ -29,7 +29,7 @@ class Channel(virtual.Channel):
         return [self._pipe(queue) for queue in self._active_queues]
 
     def close(self) -> None:
-        super().close()
+        super().close()  # type: ignore[no-untyped-call]
         while self._pipes:
             os.close(self._pipes.popitem()[1])
 
@@ -63,4 +63,4 @@ class Transport(virtual.Transport):
     def drain_events(self, connection: Any, *_: Any, **__: Any) -> None:
         pipes = [pipe for channel in self.channels for pipe in channel.consumed_pipes()]
         select.select(pipes, [], [], _MAX_SLEEP_SECONDS)
-        super().drain_events(connection, timeout=0)
+        super().drain_events(connection, timeout=0)  # type: ignore[no-untyped-call]
