@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ from reinforced.store import lifecycle, tables
 from reinforced.store.database import Database
 from reinforced.store.series import EPISODES
 from tests.processes import ROOT, Process, Service, free_port
-from tests.service.samples import BRIEF, claim, episodes, queue_job, result_of
+from tests.service.samples import BRIEF, ENDLESS, claim, episodes, queue_job, result_of, unruly_job
 
 DEFAULT = {"env": "CartPole-v1", "seed": 1}
 
@@ -118,6 +119,29 @@ def slots(scale: float) -> Iterator[Figure]:
             assert service.get(path, wait=60)["counts"]["succeeded"] == 40
 
         yield Figure("sweep of 4 x 10 jobs of 100,000 steps, ranked", seconds(sweep), "s", at_most=20)
+
+
+def stopping(scale: float) -> Iterator[Figure]:
+    with TemporaryDirectory() as folder, Service(folder, env_modules="tests.service.unruly_envs") as service:
+
+        def running(spec: dict[str, Any]) -> str:
+            job_id = service.submit(spec)
+            assert service.get(f"/v1/jobs/{job_id}", wait=4)["status"] == "running"
+            return job_id
+
+        def cancel(job_id: str) -> None:
+            service.http.post(f"/v1/jobs/{job_id}/cancel")
+            assert service.wait(job_id)["status"] == "cancelled"
+
+        one_episode = {"episodes_per_update": 1, "max_episode_steps": 10**7}
+        for name, spec in {
+            "an ordinary job": ENDLESS,
+            "inside an endless episode": unruly_job(one_episode, pause=0.01),
+            "a hung environment": unruly_job(fault="hang", after=50),
+        }.items():
+            yield Figure(f"cancel: {name}", seconds(partial(cancel, running(spec))), "s", at_most=2)
+        running(ENDLESS)
+        yield Figure("SIGTERM to exit, with a job handed back", seconds(service.stop), "s", at_most=10)
 
 
 def memory(scale: float) -> Iterator[Figure]:
@@ -261,7 +285,7 @@ def api(scale: float) -> Iterator[Figure]:
         yield Figure("`reinforced list`, start to end", listing, "s", at_most=0.4)
 
 
-SECTIONS = {section.__name__: section for section in (latency, slots, api, memory)}
+SECTIONS = {section.__name__: section for section in (latency, slots, stopping, api, memory)}
 
 
 def main() -> None:

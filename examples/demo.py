@@ -26,7 +26,6 @@ with socket.create_server(("127.0.0.1", 0)) as listener:
     port = listener.getsockname()[1]
 url = f"http://127.0.0.1:{port}"
 
-print("Starting the service. The first start compiles kernels, which takes about half a minute.", flush=True)
 with (
     TemporaryDirectory() as data,
     subprocess.Popen(

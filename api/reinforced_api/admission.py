@@ -60,6 +60,9 @@ def admit_sweep(request: SweepRequest) -> list[tuple[Setting, Spec]]:
             groups.append((setting, admit(parse(Spec, _overlay(base, setting)), catalogue)))
         except SpecError as error:
             raise SpecError(_locate(fault, setting) for fault in error.faults) from None
+    if len({spec.evaluation.seed for _, spec in groups}) > 1:
+        message = "the jobs in `from_job` have different ones; name the one that this sweep's jobs share"
+        raise SpecError.at("base.evaluation.seed", None, message)
     return groups
 
 

@@ -19,8 +19,11 @@ def rank(sweep: StoredSweep) -> Sweep:
     """Groups go by their interquartile mean, and ties to the faster learner."""
     worst = min((score for run in sweep.runs if (score := _score(run)) is not None), default=None)
     groups = [_group(setting, runs, worst, sweep.reward_threshold) for setting, runs in sweep.groups()]
+    # A failed run borrows a score, so in a full tie the group with fewer failures must come first.
+    groups.sort(key=lambda group: sum(run.status == "failed" for run in group.runs) / len(group.runs))
     groups.sort(key=lambda group: _order(group.iqm, group.reached_target, group.steps_to_target))
-    winners = [run for group in groups[:1] for run in group.runs if run.status == "succeeded"]
+    successes = ([run for run in group.runs if run.status == "succeeded"] for group in groups)
+    winners: list[SweepRun] = next(filter(None, successes), [])
     best = min(winners, key=lambda run: _order(run.score, None, run.steps_to_target), default=None)
     return Sweep(
         **dict(sweep.summary),

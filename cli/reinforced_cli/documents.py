@@ -65,12 +65,20 @@ def _filled(text: str) -> str:
 def _yaml(content: str | bytes) -> Any:
     # Slow to import, and `train ENV` has no need of it.
     from ruamel.yaml import YAML
+    from ruamel.yaml.constructor import SafeConstructor
     from ruamel.yaml.error import YAMLError
     from ruamel.yaml.reader import ReaderError
 
+    class Constructor(SafeConstructor):
+        def construct_scalar(self, node: Any) -> Any:
+            """JSON is YAML too, and it spells an emoji as two escapes, which ruamel leaves apart."""
+            return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+
+    # The pure parser keeps to YAML 1.2, where 1e-3 is a number and `no` is not a boolean.
+    parser = YAML(typ="safe", pure=True)
+    parser.Constructor = Constructor
     try:
-        # The pure parser keeps to YAML 1.2, where 1e-3 is a number and `no` is not a boolean.
-        return YAML(typ="safe", pure=True).load(content)
+        return parser.load(content)
     except ReaderError as error:
         raise UnicodeError from error
     except YAMLError as error:

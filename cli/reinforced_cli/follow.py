@@ -60,7 +60,7 @@ def share_done(work: Job | Sweep) -> float:
 def _state(work: Job | Sweep) -> str:
     if isinstance(work, Sweep):
         return counts_text(work)
-    if work.status == "queued":
+    if work.status == "queued" or work.waiting_for:
         return f"waiting for {work.waiting_for or 'a free worker'}"
     share = share_done(work)
     left = f", at most {work.progress.seconds * (1 - share) / share:,.0f} s left" if share else ""

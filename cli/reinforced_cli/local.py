@@ -25,7 +25,7 @@ module_option = click.option(
 @click.option("--data-dir", type=Path, help="The service's data folder.")
 def token(data_dir: Path | None) -> None:
     """Print the token of the service on this machine."""
-    settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    settings = Settings.at(data_dir)
     if not (found := settings.find_token()):
         raise Failure(f"no token in {settings.data_dir}; `reinforced serve` makes one")
     say(found)

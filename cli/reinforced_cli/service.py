@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import subprocess
+import sys
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,7 +53,7 @@ _data_dir_option = click.option(
 def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     """Run the whole service on this machine, until Ctrl-C."""
     _require("server" if workers else "api")
-    settings = _settings(data_dir)
+    settings = Settings.at(data_dir)
     listener = _listen(host, port)
     token = settings.find_token() or _create_token(settings)
     environment = _environment(settings)
@@ -73,10 +74,11 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
 
     def announce() -> None:
         click.echo(f"Ready at {url}, with data in {settings.data_dir}")
-        # A token that the operator chose is theirs to hand out, and this output may be a log.
-        click.echo(f"Sign in: {url}/" + ("" if settings.token else f"#token={quote(token)}"))
+        # Anything but a terminal may be a log.
+        how = f"#token={quote(token)}" if sys.stdout.isatty() else " with what `reinforced token` prints"
+        click.echo(f"Sign in: {url}/{how}")
 
-    note("Starting. The first start compiles the kernels, which can take a minute.")
+    note("Starting. The first start takes longer, to compile the kernels.")
     try:
         with httpx.Client(base_url=url, timeout=1, trust_env=False) as probe:
             supervise(parts, environment, lambda: _is_ready(probe), announce, on_restart=note)
@@ -98,7 +100,7 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
 def api(host: str, port: int, data_dir: Path | None, processes: int) -> None:
     """Run only the HTTP API."""
     _require("api")
-    settings = _settings(data_dir)
+    settings = Settings.at(data_dir)
     listener = _listen(host, port)
     listener.set_inheritable(True)
     _become(_api(listener, f"--processes={processes}"), settings)
@@ -109,7 +111,7 @@ def api(host: str, port: int, data_dir: Path | None, processes: int) -> None:
 def worker(data_dir: Path | None) -> None:
     """Run only a worker, which trains one job at a time."""
     _require("worker")
-    _become(Part("the worker", "reinforced_worker"), _settings(data_dir))
+    _become(Part("the worker", "reinforced_worker"), Settings.at(data_dir))
 
 
 @click.command()
@@ -117,16 +119,12 @@ def worker(data_dir: Path | None) -> None:
 def migrate(data_dir: Path | None) -> None:
     """Bring the database's schema up to date."""
     _require("store")
-    _become(_MIGRATE, _settings(data_dir))
+    _become(_MIGRATE, Settings.at(data_dir))
 
 
 def _require(extra: str) -> None:
     if missing := [module for module in _EXTRAS[extra] if find_spec(module) is None]:
         raise Failure(f"this command needs {missing[0]}; install it with: pip install 'reinforced[{extra}]'")
-
-
-def _settings(data_dir: Path | None) -> Settings:
-    return Settings(data_dir=data_dir) if data_dir else Settings()
 
 
 def _environment(settings: Settings) -> Mapping[str, str]:

@@ -52,7 +52,7 @@ class Job(Record):
     result: Result | None
     error: JobError | None
     waiting_for: str | None = None
-    """Why a queued job waits, when no live worker can take it."""
+    """What a queued job lacks when no live worker can take it, or the outage that holds a running one up."""
     replay: Literal["queued", "running", "succeeded", "failed"] | None = None
     """The state of `replay.gif`, once asked for."""
     replay_error: str | None = None

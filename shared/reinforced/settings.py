@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -63,7 +64,7 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 15
     """A job goes to another worker when its own has been silent for this long."""
     checkpoint_seconds: PositiveFloat = 3
-    """Time between checkpoints: the most work that a crash can waste."""
+    """Time between checkpoints."""
 
     @field_validator("data_dir")
     @classmethod
@@ -77,6 +78,11 @@ class Settings(BaseSettings):
         if url is not None and not re.match(pattern, url):
             raise ValueError(f"should look like {example}")
         return url
+
+    @classmethod
+    def at(cls, data_dir: Path | None) -> Self:
+        """With another data folder, if one is given."""
+        return cls(data_dir=data_dir) if data_dir else cls()
 
     @property
     def token_file(self) -> Path:

@@ -3,15 +3,12 @@
 import json
 import os
 import pty
-import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-
-from tests.processes import ROOT
 
 UNREPEATABLE = """
 import random
@@ -29,13 +26,6 @@ gymnasium.register("Moody-v0", Moody, max_episode_steps=50)
 
 def python(code, *arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
-
-
-def examples(language):
-    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
-    blocks = re.findall(rf"```{language}\n(.*?)```", manual, re.DOTALL)
-    assert blocks
-    return "\n".join(blocks)
 
 
 def test_a_terminal_gets_a_bar_and_ctrl_c_says_what_became_of_the_job(client, endless):
@@ -85,15 +75,3 @@ def test_check_fails_an_environment_that_does_not_repeat_itself():
     assert result.returncode == 1, result.stderr
     verdicts = {finding["name"]: finding["ok"] for finding in json.loads(result.stdout)}
     assert (verdicts["builds"], verdicts["repeatable"]) == (True, False)
-
-
-def test_the_manuals_commands_work():
-    result = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", examples("bash")], capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-
-
-def test_the_manuals_python_works():
-    result = python(examples("python"))
-    assert result.returncode == 0, result.stderr

@@ -36,6 +36,7 @@ SAME = {
     "exponents.yaml": YAML.replace("0.001", "1e-3").replace("2000", "2e3").encode(),
     "underscores.yaml": YAML.replace("2000", "2_000").encode(),
     "case.yaml": YAML.replace("CartPole", "cartpole").replace("relu", "ReLU").encode(),
+    "escaped-json.yaml": json.dumps(SPEC).encode(),
     "tabs.json": json.dumps(SPEC, indent="\t").encode(),
     "BOM.JSON": json.dumps(SPEC, ensure_ascii=False).encode("utf-8-sig"),
     "utf16.json": json.dumps(SPEC).encode("utf-16"),

@@ -19,6 +19,14 @@ LONG_IN_GYMNASIUM = {"env": "Blackjack-v1", "seed": 7, "stop": {"max_steps": 100
 CPU_WORKER = Abilities(["cpu"], [envs.shipped()["CartPole-v1"]], cores=1)
 
 
+def unruly_job(settings=None, **kwargs):
+    return ENDLESS | {
+        "env": "Unruly-v0",
+        "env_kwargs": kwargs,
+        "hyperparameters": settings or {"num_envs": 1, "steps_per_update": 20},
+    }
+
+
 def queue_job(db, **request):
     with db.write() as connection:
         [job_id] = lifecycle.submit(connection, [{"spec": resolve({"env": "CartPole-v1"} | request)}], 1000)

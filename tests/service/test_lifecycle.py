@@ -1,5 +1,6 @@
 """The state machine, on both databases."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -196,3 +197,18 @@ def test_lists_page_newest_first_under_any_filters(db):
     assert listed("nothing") == []
     [backlog] = jobs.backlog(db)
     assert (backlog.device, backlog.queued) == ("cpu", 11)
+
+
+@pytest.mark.parametrize("setting", ["idle_in_transaction_session_timeout = 1", "transaction_read_only = on"])
+def test_a_frozen_transaction_or_a_read_only_server_counts_as_an_outage(postgresql, tmp_path, setting):
+    db = Database(Settings(data_dir=tmp_path, database_url=postgresql.create_database()))
+
+    def write():
+        with db.write() as connection:
+            connection.exec_driver_sql(f"SET LOCAL {setting}")
+            time.sleep(0.3)
+            connection.exec_driver_sql("CREATE TABLE anything ()")
+
+    with pytest.raises(Unavailable):
+        write()
+    db.engine.dispose()

@@ -93,6 +93,7 @@ def test_a_job_outlasts_the_object_store(stack, undisturbed, seaweedfs):
     job_id = start_long_job(stack.api)
     with down(seaweedfs, "killed"):
         eventually(lambda: has_logged(stack.worker, "waiting out an outage", job_id))
+        eventually(lambda: "the artifact store" in (stack.api.job(job_id)["waiting_for"] or ""))
         assert stack.api.http.get(f"/v1/jobs/{done}/artifacts/policy.onnx").status_code == 503
     assert stack.api.wait(job_id)["attempts"] == 1
     assert stack.api.fingerprint(job_id) == undisturbed

@@ -1,8 +1,11 @@
 """The embedded service: starting, stopping, and being killed."""
 
+import os
+import pty
 import signal
 import socket
 import stat
+import subprocess
 
 import pytest
 
@@ -57,9 +60,21 @@ def test_a_part_that_dies_is_started_again_and_none_outlives_the_supervisor(tmp_
         eventually(lambda: not any(map(is_running, family)))
 
 
-def test_the_token_is_private_and_in_the_sign_in_link(idle):
+def test_the_token_is_private_and_stays_out_of_a_log(idle):
     assert stat.S_IMODE((idle.data_dir / "token").stat().st_mode) == 0o600
-    eventually(lambda: f"{idle.url}/#token={idle.token}" in idle.log())
+    eventually(lambda: f"Sign in: {idle.url}/ with" in idle.log())
+    assert idle.token not in idle.log()
+
+
+def test_a_terminal_gets_a_link_that_signs_in(tmp_path):
+    screen, terminal = pty.openpty()
+    serve = Service(tmp_path, workers=0)
+    with serve.http, subprocess.Popen(serve.command, env=serve.environment, stdout=terminal) as process:
+        os.close(terminal)
+        with os.fdopen(screen) as output:
+            link = next(line for line in output if line.startswith("Sign in"))
+            process.terminate()
+    assert link == f"Sign in: {serve.url}/#token={serve.token}\n"
 
 
 def test_a_port_in_use_is_named(tmp_path):

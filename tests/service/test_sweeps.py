@@ -107,6 +107,19 @@ def test_a_failed_seed_takes_the_sweeps_worst_score_and_unfinished_ones_take_non
     assert [group.reached_target for group in sweep.groups] == [0.5, 0, None]
 
 
+def test_a_group_of_failures_never_wins_on_the_score_that_it_borrows():
+    sweep = ranked(["failed"], [(500,)])
+    assert ([group.settings["group"] for group in sweep.groups], sweep.best_job_id) == ([1, 0], "1.0")
+
+
+def test_a_sweep_over_parents_must_share_an_evaluation_seed(service):
+    parents = [service.run(BRIEF | {"evaluation": {"episodes": 1, "seed": seed}})["id"] for seed in (1, 2)]
+    response = service.http.post(
+        "/v1/sweeps", json={"base": BRIEF, "grid": {"from_job": parents}, "seeds": [1]}
+    )
+    assert response.json()["errors"][0]["field"] == "base.evaluation.seed"
+
+
 def test_scores_follow_the_evaluation_mode_and_no_target_gives_no_share():
     [group] = ranked([(7,)], threshold=None, evaluation={"mode": "sampled"}).groups
     assert (group.iqm, group.interval, group.reached_target) == (-7, None, None)

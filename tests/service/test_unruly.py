@@ -1,17 +1,13 @@
 """An environment that misbehaves fails its own job only."""
 
 import pytest
+import sqlalchemy as sa
 
+from reinforced.settings import Settings
+from reinforced.store.database import Database
+from reinforced.store.tables import jobs
 from tests.processes import Service, eventually
-from tests.service.samples import BRIEF, ENDLESS, next_checkpoint
-
-
-def unruly_job(settings=None, **kwargs):
-    return ENDLESS | {
-        "env": "Unruly-v0",
-        "env_kwargs": kwargs,
-        "hyperparameters": settings or {"num_envs": 1, "steps_per_update": 20},
-    }
+from tests.service.samples import BRIEF, ENDLESS, next_checkpoint, unruly_job
 
 
 @pytest.mark.parametrize(
@@ -72,3 +68,29 @@ def test_a_job_past_the_run_time_limit_fails_and_keeps_its_policy(tmp_path):
         job = service.run(ENDLESS)
         assert (job["error"]["code"], job["progress"]["steps"] > 0) == ("timeout", True)
         assert service.download(job["id"], "artifacts/policy.onnx")
+
+
+def kill_the_trainer(service):
+    [trainer] = [child for child in service.family() if "--multiprocessing-fork" in child.cmdline()]
+    trainer.kill()
+
+
+def test_a_crash_in_evaluation_is_not_forgiven_by_saving_the_same_checkpoint_again(unruly):
+    db = Database(Settings(data_dir=unruly.data_dir))
+    job_id = unruly.submit(
+        unruly_job(pause=0.03) | {"stop": {"max_steps": 20}, "evaluation": {"episodes": 10**5}}
+    )
+    eventually(lambda: unruly.get(f"/v1/jobs/{job_id}/updates")["items"])
+    kill_the_trainer(unruly)
+    eventually(lambda: unruly.job(job_id)["attempts"] == 2)
+    assert unruly.get(f"/v1/jobs/{job_id}", wait=2)["status"] == "running"
+    assert db.value(sa.select(jobs.c.lost_leases).where(jobs.c.id == job_id)) == 1
+    unruly.http.delete(f"/v1/jobs/{job_id}")
+    db.engine.dispose()
+
+
+def test_a_lost_checkpoint_is_named(unruly):
+    parent = unruly.run(BRIEF)["id"]
+    for checkpoint in (unruly.data_dir / "artifacts" / parent).glob("*.checkpoint"):
+        checkpoint.unlink()
+    assert "has lost the checkpoint" in unruly.run(BRIEF | {"from_job": parent})["error"]["message"]

@@ -71,7 +71,14 @@ class Supervision:
     def _follow(self) -> Ending:
         """Save what the trainer reports until it stops, as it must even once the lease is lost."""
         own = self._attempt.checkpoint
-        checkpoints = self._download(own), self._download(None if own else self._attempt.parent_checkpoint)
+        try:
+            checkpoints = (
+                self._download(own),
+                self._download(None if own else self._attempt.parent_checkpoint),
+            )
+        except FileNotFoundError:
+            message = "the artifact store has lost the checkpoint to go on from; submit the job again"
+            return Ending(error=JobError(code="internal", message=message))
         self._trainer.start(Task(self._attempt.spec, *checkpoints))
         watchdog = Watchdog(self._context.settings, self._trainer, self._lease, self._context.stopping)
         while not isinstance(report := self._trainer.receive(_TICK_SECONDS), Ending):
@@ -137,8 +144,13 @@ class Supervision:
             if self._lease.lost:
                 break
             try:
-                return action()
+                outcome = action()
+                self._lease.waiting_for = None
+                return outcome
             except Unavailable as error:
+                self._lease.waiting_for = (
+                    f"{error.what}, which is unavailable; the worker's log has the cause"
+                )
                 if tries % 20 == 0:
                     log.warning("waiting out an outage", cause=str(error))
                 time.sleep(_RETRY_SECONDS)

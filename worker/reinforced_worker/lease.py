@@ -23,6 +23,7 @@ class Lease:
         self._released = threading.Event()
         self._asked_to_stop_at: float | None = None
         self.progress = attempt.progress
+        self.waiting_for: str | None = None
         self.cancelled = False
         self.lost = False
 
@@ -35,7 +36,9 @@ class Lease:
 
     def _renew(self) -> None:
         try:
-            self.cancelled = lifecycle.renew(self._db, self._attempt, self._seconds, self.progress)
+            self.cancelled = lifecycle.renew(
+                self._db, self._attempt, self._seconds, self.progress, self.waiting_for
+            )
         except Fenced:
             self.lost = True
             return

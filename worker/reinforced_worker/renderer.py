@@ -3,12 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
 import gymnasium
 import numpy as np
 from PIL import Image
 
+from reinforced.agent.making import Env, customized, make
 from reinforced.policy import load_policy
 from reinforced.settings import Settings
 from reinforced.spec import Spec
@@ -26,8 +26,8 @@ def render(spec: Spec, policy_file: Path, target: Path) -> None:
     settings = spec.hyperparameters
     policy = load_policy(policy_file, seed=spec.evaluation.seed)
     steps = min(settings.max_episode_steps or _MAX_STEPS, _MAX_STEPS)
-    kwargs: dict[str, Any] = spec.env_kwargs
-    with gymnasium.make(spec.env, max_episode_steps=steps, render_mode="rgb_array", **kwargs) as env:
+    kwargs = spec.env_kwargs | {"render_mode": "rgb_array"}
+    with make(customized(gymnasium.spec(spec.env), kwargs, steps)) as env:
         if "rgb_array" not in env.metadata.get("render_modes", ()):
             raise ValueError(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
         observation, info = env.reset(seed=spec.evaluation.seed)
@@ -48,7 +48,7 @@ def render(spec: Spec, policy_file: Path, target: Path) -> None:
     )
 
 
-def _frame(env: gymnasium.Env[Any, Any]) -> Image.Image:
+def _frame(env: Env) -> Image.Image:
     image = Image.fromarray(np.asarray(env.render(), np.uint8))
     image.thumbnail((MAX_PIXELS, MAX_PIXELS), Image.Resampling.BOX)
     return image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)

@@ -65,8 +65,9 @@ class Runner:
             finished = self._learn(trainer, recorder)
             checkpoint = trainer.checkpoint()
             if finished:
-                if trainer.progress.seconds > _FIRST_SNAPSHOT_SECONDS:
+                if recorder.updates and trainer.progress.seconds > _FIRST_SNAPSHOT_SECONDS:
                     # Evaluation can be long too, and a crash in it should not undo this much training.
+                    # With no new update there is nothing to save, and saving would forgive the crash.
                     self.send(recorder.snapshot(checkpoint))
                     checkpoint = None
                 result = trainer.finish()

@@ -70,6 +70,7 @@ def upgrade() -> None:
         sa.Column("lost_leases", sa.Integer(), nullable=False),
         sa.Column("worker_id", sa.Text()),
         sa.Column("lease_expires_at", sa.Double()),
+        sa.Column("waiting_for", sa.Text()),
         sa.Column("cancel_requested", sa.Boolean(), nullable=False),
         sa.Column("started_at", sa.Double()),
         sa.Column("finished_at", sa.Double()),

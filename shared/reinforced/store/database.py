@@ -16,7 +16,12 @@ from reinforced.store import Unavailable
 Row = sa.Row[*tuple[Any, ...]]
 Where = sa.ColumnElement[bool]
 
-_UNDEFINED_TABLE = "42P01"
+# PostgreSQL's codes for faults that are not the statement's, but which psycopg does not call operational.
+_PASSING_STATES = {
+    "42P01": "a table is missing; run `reinforced migrate`",
+    "25P03": "it ended a transaction that stood idle",
+    "25006": "it is read-only",
+}
 
 
 class Now(FunctionElement[float]):
@@ -54,10 +59,10 @@ class Database:
                 yield connection
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
             raise Unavailable("the database", getattr(error, "orig", error)) from error
-        except sa.exc.ProgrammingError as error:
-            if getattr(error.orig, "sqlstate", None) != _UNDEFINED_TABLE:
+        except sa.exc.DBAPIError as error:
+            if not (cause := _PASSING_STATES.get(getattr(error.orig, "sqlstate", ""))):
                 raise
-            raise Unavailable("the database", "a table is missing; run `reinforced migrate`") from error
+            raise Unavailable("the database", cause) from error
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

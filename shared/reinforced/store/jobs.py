@@ -88,10 +88,7 @@ def backlog(db: Database) -> list[Backlog]:
 
 def _documents(db: Database, rows: Sequence[Row]) -> list[Job]:
     fleet = workers.live(db) if any(row.status == "queued" for row in rows) else []
-    return [
-        Job(
-            **row._asdict(),
-            waiting_for=workers.why_waiting(row.spec, fleet) if row.status == "queued" else None,
-        )
-        for row in rows
+    reasons = [
+        workers.why_waiting(row.spec, fleet) if row.status == "queued" else row.waiting_for for row in rows
     ]
+    return [Job(**row._asdict() | {"waiting_for": reason}) for row, reason in zip(rows, reasons, strict=True)]

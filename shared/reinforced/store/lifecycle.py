@@ -132,10 +132,12 @@ def claim(db: Database, worker_id: str, abilities: Abilities, lease_seconds: flo
     return Attempt(*taken[0]) if taken else None
 
 
-def renew(db: Database, attempt: Attempt, lease_seconds: float, progress: Progress) -> bool:
+def renew(
+    db: Database, attempt: Attempt, lease_seconds: float, progress: Progress, waiting_for: str | None = None
+) -> bool:
     """Extend the lease, and tell whether someone has asked to cancel the job."""
     update = jobs.update().where(attempt.current)
-    update = update.values(lease_expires_at=Now() + lease_seconds, progress=progress)
+    update = update.values(lease_expires_at=Now() + lease_seconds, progress=progress, waiting_for=waiting_for)
     if rows := db.rows(update.returning(jobs.c.cancel_requested)):
         return bool(rows[0].cancel_requested)
     raise Fenced
@@ -220,19 +222,28 @@ def _release(db: Database, which: Where, lost: int) -> Sequence[str]:
     with db.write() as connection:
         job_ids = connection.scalars(requeue).all()
         released = jobs.c.id.in_(job_ids) & QUEUED
-        _end(connection, released & jobs.c.cancel_requested, "cancelled")
+        cancelled = _end(connection, released & jobs.c.cancel_requested, "cancelled")
         hopeless = released & (jobs.c.lost_leases >= MAX_LOST_LEASES)
-        _end(connection, hopeless, "failed", error=JobError(code="worker_lost", message=message))
+        failed = _end(connection, hopeless, "failed", error=JobError(code="worker_lost", message=message))
+    for job_id in cancelled:
+        log.info("job cancelled", job_id=job_id)
+    for job_id in failed:
+        log.info("job failed", job_id=job_id, error=message)
     return job_ids
 
 
-def _end(connection: sa.Connection, which: Where, status: Status, **outcome: Any) -> bool:
+def _end(connection: sa.Connection, which: Where, status: Status, **outcome: Any) -> Sequence[str]:
     update = jobs.update().where(which).returning(jobs.c.id)
     update = update.values(status=status, finished_at=Now(), parent_checkpoint=None, **_UNLEASED, **outcome)
     ended = connection.scalars(update).all()
     note_litter(connection, ended)
-    return bool(ended)
+    return ended
 
 
 # Progress falls back to what was saved, so that it agrees with the history.
-_UNLEASED = {"worker_id": None, "lease_expires_at": None, "progress": jobs.c.saved_progress}
+_UNLEASED = {
+    "worker_id": None,
+    "lease_expires_at": None,
+    "waiting_for": None,
+    "progress": jobs.c.saved_progress,
+}

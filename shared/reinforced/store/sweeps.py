@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import sqlalchemy as sa
 from pydantic import JsonValue
@@ -19,7 +19,7 @@ from reinforced.store.tables import jobs, sweeps
 Setting = dict[str, JsonValue]
 
 _SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "created_at"])
-_STATUSES: tuple[Status, ...] = ("queued", "running", "succeeded", "failed", "cancelled")
+_STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)

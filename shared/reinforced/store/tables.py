@@ -81,6 +81,7 @@ jobs = sa.Table(
     sa.Column("lost_leases", sa.Integer, nullable=False, default=0),  # since the last checkpoint
     sa.Column("worker_id", sa.Text),
     sa.Column("lease_expires_at", sa.Double),
+    sa.Column("waiting_for", sa.Text),  # what holds a running job up
     sa.Column("cancel_requested", sa.Boolean, nullable=False, default=False),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double, index=True),

@@ -38,7 +38,7 @@ function notice(job) {
     const { code, message, traceback } = job.error;
     return h("div.notice.bad", h("p", h("strong", `${code}: `), message), traceback && h("pre", traceback));
   }
-  if (job.status === "queued") {
+  if (job.status === "queued" || job.waiting_for) {
     const why = `Waiting for ${waitingFor(job)}. `;
     return h("p.notice", why, h("a", { href: "#/workers" }, "See the workers"));
   }
