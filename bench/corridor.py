@@ -14,7 +14,7 @@ from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 
 EPISODES, LEVEL, FINAL = 2000, -13, -12
-RATES = {"none": range(-13, -8), "value": range(-10, -5)}  # powers of two
+RATES = {"none": range(-10, -6), "value": range(-9, -4)}  # powers of two
 
 
 def run(baseline: str, exponent: int, seed: int) -> list[float]:

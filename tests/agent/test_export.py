@@ -1,6 +1,8 @@
 """The exported files against the trained policy, on every kind of space."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -144,3 +146,10 @@ def test_another_file_is_refused():
 def test_other_spaces_are_refused_by_name(options, message):
     with pytest.raises(EnvError, match=message):
         trainer(register(**options))
+
+
+def test_running_a_policy_leaves_no_telemetry_id_behind(tmp_path):
+    (tmp_path / "policy.onnx").write_bytes(trainer("CartPole-v1").artifacts()["policy.onnx"])
+    code = "import reinforced; reinforced.load_policy('policy.onnx').act([0, 0, 0, 0])"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["policy.onnx"]
