@@ -41,8 +41,6 @@ RUN pip install --no-deps --force-reinstall /dist/*.whl
 COPY deploy/worker_health.py /usr/local/bin/
 USER 10001
 WORKDIR /home/reinforced
-# Or onnxruntime would report its use to Microsoft, under an id that every copy of this image shares.
-ENV ORT_DISABLE_TELEMETRY=1
 # The kernels are cached by CPU model. On another model a worker compiles them again as it starts.
 ENV NUMBA_CACHE_DIR=/home/reinforced/kernels
 RUN python -m reinforced.agent.warmup
