@@ -1,8 +1,7 @@
 """Sutton and Barto's short corridor through the agent's Python API: `python -m bench.corridor`.
 
 Each run starts at p(right) = 0.05 and takes one SGD step per episode. A learning curve is the median, over
-seeds, of the policy's exact value. A baseline's best learning rate is the one whose curve reaches LEVEL
-soonest and ends at FINAL or better, on 15 seeds. That rate is then measured on 100 other seeds.
+100 seeds, of the policy's exact value. The rates are the highest at which each baseline still settles.
 """
 
 import math
@@ -13,8 +12,8 @@ from examples.short_corridor import exact_value
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 
-EPISODES, LEVEL, FINAL = 2000, -13, -12
-RATES = {"none": range(-10, -6), "value": range(-9, -4)}  # powers of two
+EPISODES, SEEDS, LEVEL = 2000, 100, -13
+RATES = {"none": (-10, -9), "value": (-9, -8)}  # powers of two
 
 
 def run(baseline: str, exponent: int, seed: int) -> list[float]:
@@ -47,20 +46,13 @@ def run(baseline: str, exponent: int, seed: int) -> list[float]:
     return values + [-math.inf] * (EPISODES - len(values))
 
 
-def measure(baseline: str, exponent: int, seeds: range) -> tuple[float, float]:
-    """When the learning curve first reaches LEVEL, and where it ends."""
-    curve = np.median([run(baseline, exponent, seed) for seed in seeds], axis=0)
-    reached = min(np.flatnonzero(curve >= LEVEL) + 1, default=math.inf)
-    print(f"| {baseline} | 2^{exponent} | {len(seeds)} | {reached} | {curve[-1]:.2f} |", flush=True)
-    return reached, curve[-1]
-
-
 def main() -> None:
-    print(f"| baseline | learning rate | seeds | episodes to {LEVEL} | last value |\n" + "| --- " * 5 + "|")
+    print(f"| baseline | learning rate | episodes to {LEVEL} | last value |\n" + "|---" * 4 + "|")
     for baseline, exponents in RATES.items():
-        trials = {exponent: measure(baseline, exponent, range(1000, 1015)) for exponent in exponents}
-        _, best = min((reached, exponent) for exponent, (reached, last) in trials.items() if last >= FINAL)
-        measure(baseline, best, range(100))
+        for exponent in exponents:
+            curve = np.median([run(baseline, exponent, seed) for seed in range(SEEDS)], axis=0)
+            reached = min(np.flatnonzero(curve >= LEVEL) + 1, default=math.inf)
+            print(f"| `{baseline}` | 2^{exponent} | {reached} | {curve[-1]:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
