@@ -38,9 +38,11 @@ class Learner:
         self, settings: Hyperparameters, spaces: Spaces, seed: int, device: Device, pulse: Pulse
     ) -> None:
         self.settings, self.head, self.device = settings, spaces.head(), device
-        self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(
-            device.TORCH
-        )
+        self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations)
+        self.distribution = Distribution.of(self.head, settings.initial_std, settings.action_mask)
+        self.estimator = Estimator(settings, device)
+        for module in self.normalizer, self.distribution, self.estimator:
+            module.to(device.TORCH)
         generator = np.random.default_rng(keys(seed, Purpose.WEIGHTS, 2).view(np.uint64))
 
         def network(hidden: list[int], outputs: int) -> Network:
@@ -50,12 +52,8 @@ class Learner:
             return network
 
         self.network = network(settings.hidden_sizes, self.head.output_size)
-        self.distribution = Distribution.of(self.head, settings.initial_std, settings.action_mask).to(
-            device.TORCH
-        )
         self.parameters = [self.network.weights, *self.distribution.parameters()]
         self.optimizer = Optimizer(settings.optimizer, self.parameters, settings.learning_rate)
-        self.estimator = Estimator(settings, device).to(device.TORCH)
         self.critic = None
         if settings.value_hidden_sizes is not None and settings.value_learning_rate and settings.value_steps:
             values = network(settings.value_hidden_sizes, 1)
@@ -91,20 +89,16 @@ class Learner:
         else:
             self._step_by_step(batch, weights, decay)
         if self.critic is not None:
-            diagnostics = diagnostics._replace(
-                value_loss=self.critic.fit(batch.observations, returns, values, decay)
-            )
+            value_loss = self.critic.fit(batch.observations, returns, values, decay)
+            diagnostics = diagnostics._replace(value_loss=value_loss)
         self.normalizer.observe(batch.observations)
         return diagnostics
 
     def differentiate(self, batch: Batch, weights: Tensor, t: int | None = None) -> Diagnostics:
         """Set the gradients from the loss of the whole batch, or of step t at the current weights."""
-        observations, outputs, actions, masks = batch.observations, batch.outputs, batch.actions, batch.masks
-        if t is not None:
-            observations, actions, masks, weights = (
-                x[t : t + 1] for x in (observations, actions, masks, weights)
-            )
-            outputs = self.device.forward(self.network, observations)
+        steps = [batch.observations, batch.actions, batch.masks, weights]
+        observations, actions, masks, weights = steps if t is None else [each[t : t + 1] for each in steps]
+        outputs = batch.outputs if t is None else self.device.forward(self.network, observations)
         count = len(batch.stops) if self.settings.loss_average == "episodes" else len(weights)
 
         outputs = outputs.detach().requires_grad_()
@@ -118,19 +112,15 @@ class Learner:
         self.device.backward(self.network, observations, output_gradient)
         for parameter, gradient in zip(self.parameters[1:], gradients, strict=True):
             parameter.grad = gradient
-        norm = math.hypot(
-            *(float(torch.linalg.vector_norm(gradient)) for gradient in (self.network.gradient, *gradients))
-        )
+        norm = math.hypot(*map(torch.linalg.vector_norm, [self.network.gradient, *gradients]))
         diagnostics = Diagnostics(loss.item(), entropy.detach().mean().item(), norm)
         if not math.isfinite(diagnostics.loss + diagnostics.entropy + norm):
             raise Diverged.in_the("policy's loss or gradient")
         return diagnostics
 
     def _step(self, norm: float, decay: float) -> None:
-        if self.settings.max_grad_norm is not None and norm > self.settings.max_grad_norm:
-            torch.nn.utils.clip_grads_with_norm_(
-                self.parameters, self.settings.max_grad_norm, torch.tensor(norm)
-            )
+        if (limit := self.settings.max_grad_norm) and norm > limit:
+            torch.nn.utils.clip_grads_with_norm_(self.parameters, limit, torch.tensor(norm))
         self.optimizer.step(decay)
 
     def _step_by_step(self, batch: Batch, weights: Tensor, decay: float) -> None:

@@ -75,10 +75,8 @@ class Estimator(nn.Module):
             sums, counts = returns[batch.starts], torch.ones_like(batch.lengths)
         else:
             # Undiscounted returns of the returns. On a GPU, torch's cumsum does not repeat itself.
-            totals = torch.empty_like(returns)
-            self.device.discount(
-                batch.stops, returns.new_zeros(len(batch.stops)), returns, returns, 1.0, 1.0, totals
-            )
+            totals, tails = torch.empty_like(returns), returns.new_zeros(len(batch.stops))
+            self.device.discount(batch.stops, tails, returns, returns, 1.0, 1.0, totals)
             sums, counts = totals[batch.starts], batch.lengths
         return (sums.sum() - sums) / (counts.sum() - counts)
 

@@ -57,8 +57,6 @@ def examine(registration: EnvSpec) -> EnvInfo:
     if not isinstance(info, dict):
         raise EnvError(f"{task.id}'s reset should return (observation, info), where info is a dict")
     cap, threshold = registration.max_episode_steps, registration.reward_threshold
-    family = _family(registration)
-    offered = _constructor_defaults(registration) | registration.kwargs if family else registration.kwargs
     return EnvInfo(
         id=task.id,
         observation_space=_summary(task.spaces.observation),
@@ -67,16 +65,10 @@ def examine(registration: EnvSpec) -> EnvInfo:
         output_size=task.spaces.head().output_size,
         max_episode_steps=min(cap, limits.MAX_EPISODE_STEPS) if cap and cap > 0 else None,
         reward_threshold=threshold if threshold is not None and math.isfinite(threshold) else None,
-        kwargs={
-            name: _as_json(value)
-            for name, value in offered.items()
-            if _is_plain(value)
-            and not envs.is_path(name, _as_json(value))
-            and name not in (_WITHHELD if family else {"render_mode"})
-        },
+        kwargs=_offered_kwargs(registration),
         action_mask="action_mask" in info,
         compiled=task.dynamics is not None,
-        extra=_FAMILIES.get(family or ""),
+        extra=_FAMILIES.get(_family(registration) or ""),
     )
 
 
@@ -103,19 +95,24 @@ def _family(registration: EnvSpec) -> str | None:
     return next((family for family in _FAMILIES if entry.startswith(f"gymnasium.envs.{family}.")), None)
 
 
-def _constructor_defaults(registration: EnvSpec) -> dict[str, Any]:
-    parameters = inspect.signature(load_env_creator(str(registration.entry_point))).parameters
-    return {name: each.default for name, each in parameters.items()}
+def _offered_kwargs(registration: EnvSpec) -> dict[str, Any]:
+    """Those that it was registered with and, for Gymnasium's classes, the constructor's. Never a path."""
+    kwargs, withheld = registration.kwargs, {"render_mode"}
+    if _family(registration):
+        parameters = inspect.signature(load_env_creator(str(registration.entry_point))).parameters
+        kwargs, withheld = {name: each.default for name, each in parameters.items()} | kwargs, _WITHHELD
+    plain = {name: _as_json(value) for name, value in kwargs.items() if _is_plain(value)}
+    return {
+        name: value for name, value in plain.items() if not (name in withheld or envs.is_path(name, value))
+    }
 
 
 def _is_plain(value: Any) -> bool:
     if isinstance(value, dict):
         return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
-    return (
-        all(map(_is_plain, value))
-        if isinstance(value, list | tuple)
-        else isinstance(value, int | float | str | None)
-    )
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | float | str | None)
 
 
 def _as_json(value: Any) -> Any:

@@ -41,7 +41,7 @@ class Trainer:
     """One run of a complete spec.
 
     `pulse` is called many times a second, also inside episodes. Raising from it abandons the run.
-    `cores` changes only the speed.
+    `cores` changes only the speed. Above 1 it may start processes, so a script needs a `__main__` guard.
     """
 
     def __init__(self, spec: Spec, cores: int = 1, pulse: Pulse = lambda: None) -> None:
@@ -95,11 +95,8 @@ class Trainer:
     def _take_stock(self, policy: Policy) -> None:
         board, target = self.scoreboard, self.spec.stop.target_return
         self.proven = policy
-        if (
-            self.spec.keep == "best"
-            and board.settled
-            and (self.best is None or board.reaches(board.best_mean))
-        ):
+        is_best = board.settled if self.best is None else board.reaches(board.best_mean)
+        if is_best and self.spec.keep == "best":
             self.best, board.best_mean = policy, board.mean_return
         goal = self.task.registration.reward_threshold if target is None else target
         if board.steps_to_target is None and board.reaches(goal):
@@ -128,9 +125,8 @@ class Trainer:
         )
 
     def _score(self, entrants: list[tuple[Policy, bool]], lanes: Array) -> list[Score]:
-        return evaluation.score(
-            self.task, entrants, self.spec.evaluation.episodes, lanes, self.pulse, self.cores
-        )
+        episodes = self.spec.evaluation.episodes
+        return evaluation.score(self.task, entrants, episodes, lanes, self.pulse, self.cores)
 
     def _engine(self) -> Literal["compiled", "cuda", "gymnasium"]:
         if self.task.dynamics is None:

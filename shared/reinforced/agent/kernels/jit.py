@@ -13,17 +13,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 Array = np.ndarray[Any, Any]
 
 _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
-_COMPILED = [text for path in _SOURCES if b"kernels.jit import" in (text := path.read_bytes())]
-_DIGEST = hashlib.sha256(b"".join(_COMPILED)).hexdigest()[:12]
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
 def kernel(function: F) -> F:
     """Compile for the CPU and cache on disk. A kernel cannot allocate, and so counts no references."""
     # numba's cache notices edits to the kernel's own file only, and names its entries by __qualname__.
     function.__qualname__ += f"_{_DIGEST}"
-    return cast(
-        F, numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)(function)
-    )
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
+    return cast(F, jit(function))
 
 
 def portable(function: F) -> F:

@@ -160,9 +160,8 @@ class GymnasiumRunner:
             if end != RUNNING:
                 return False
             total += reward
-        return total == saved.total[lane] and np.array_equal(
-            self.lanes.observation[lane], saved.observation[lane]
-        )
+        same_view = np.array_equal(self.lanes.observation[lane], saved.observation[lane])
+        return same_view and total == saved.total[lane]
 
     def close(self) -> None:
         with blaming(self.task.id):
