@@ -8,6 +8,7 @@ import pytest
 import torch
 from gymnasium import spaces
 
+from reinforced.agent.network import split_layers
 from tests.agent.toys import PLAIN, play, register, scripted, trainer
 
 # [state][action]: the reward, and the chance of each next state. None ends the episode.
@@ -69,7 +70,7 @@ def agent(gamma, critic_error=0.5, **settings):
 
 def estimate(run, batch):
     run.learner.differentiate(batch, run.learner.estimator.forward(batch, run.learner.critic)[0])
-    return -run.learner.network.gradient.view(4, -1)[:3, 0].numpy()
+    return -split_layers(run.learner.network.gradient, [3, 1])[0][0][:, 0].numpy()
 
 
 @cache

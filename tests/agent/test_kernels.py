@@ -11,6 +11,7 @@ from scipy import stats
 
 from reinforced.agent.devices import cpu
 from reinforced.agent.kernels.rng import Purpose, episode_seed, keys
+from reinforced.agent.kernels.trigonometry import sincos
 from reinforced.agent.network import Network
 from reinforced.agent.normalizer import Normalizer
 from tests.agent.toys import play, shake, trainer
@@ -34,6 +35,7 @@ def test_any_shape_agrees_with_autograd(seed):
     expected = network(inputs, weights)
     expected.backward(output_gradient)
     cpu.backward(network, inputs, output_gradient)
+    assert not network.gradient[network.weights == 0].any(), "the padding must stay zero"
     torch.testing.assert_close(cpu.forward(network, inputs), expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(
         network.gradient, weights.grad, atol=1e-5 * weights.grad.abs().max(), rtol=1e-4
@@ -73,6 +75,12 @@ def test_tanh_is_within_its_stated_error():
         matrix.fill_(1)
     x = torch.cat([torch.linspace(-12, 12, 400_001), torch.tensor([-3e38, 3e38])])[:, None]
     assert (cpu.forward(network, x) - x.double().tanh()).abs().max() < 4e-7
+
+
+def test_sine_and_cosine_are_within_their_stated_error():
+    angles = np.linspace(-100, 100, 20_001)
+    expected = np.column_stack([np.sin(angles), np.cos(angles)])
+    np.testing.assert_allclose([sincos(angle) for angle in angles], expected, rtol=0, atol=1e-11)
 
 
 def test_the_normalizer_holds_the_moments_of_all_batches():

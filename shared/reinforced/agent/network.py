@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reinforced.agent.kernels.mlp import Mlp, padded
+from reinforced.agent.kernels.mlp import Mlp, layer_size, padded
 from reinforced.agent.normalizer import Normalizer
 from reinforced.agent.pulse import WORK_PER_PULSE, Pulse
 
@@ -20,10 +20,10 @@ A = TypeVar("A", Tensor, np.ndarray[Any, Any])
 def split_layers(weights: A, sizes: Sequence[int]) -> list[tuple[A, A]]:
     """Views of each layer's matrix [inputs, outputs] and bias [outputs]."""
     layers, start = [], 0
-    for inputs, outputs in pairwise(sizes):
-        stop = start + (inputs + 1) * padded(outputs)
-        matrix = weights[start:stop].reshape(inputs + 1, -1)[:, :outputs]
-        layers.append((matrix[:-1], matrix[-1]))
+    for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
+        stop = start + layer_size(sizes, layer)
+        matrix = weights[start:stop].reshape(-1, padded(outputs))[:, :outputs]
+        layers.append((matrix[:inputs], matrix[inputs]))
         start = stop
     return layers
 
@@ -38,7 +38,9 @@ class Network:
         pulse: Pulse = lambda: None,
     ) -> None:
         self.sizes, self.relu, self.normalizer, self.pulse = list(sizes), relu, normalizer, pulse
-        self.weights = torch.zeros(sum((a + 1) * padded(b) for a, b in pairwise(sizes)), device=device)
+        self.weights = torch.zeros(
+            sum(layer_size(sizes, layer) for layer in range(len(sizes) - 1)), device=device
+        )
         self.gradient = self.weights.grad = torch.zeros_like(self.weights)
 
     @property

@@ -15,12 +15,15 @@ Array = np.ndarray[Any, Any]
 _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
+# No check for division by zero, and fused multiply-adds, but no reordering: NaN stays NaN.
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
+
 
 def kernel(function: F) -> F:
     """Compile for the CPU and cache on disk. A kernel cannot allocate, and so counts no references."""
     # numba's cache notices edits to the kernel's own file only, and names its entries by __qualname__.
     function.__qualname__ += f"_{_DIGEST}"
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
+    jit = numba.njit(cache=True, nogil=True, forceinline=True, _nrt=False, **_ARITHMETIC)
     return cast(F, jit(function))
 
 

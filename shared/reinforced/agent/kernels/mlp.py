@@ -1,7 +1,7 @@
 """A multilayer perceptron of any shape, forward and backward, compiled once.
 
-All weights share one flat array. A layer is a matrix [inputs + 1, padded(outputs)] whose last row, the bias,
-meets a constant input of 1. The padding is zero and stays so, because its gradient is.
+All weights share one flat array. A layer is a matrix [inputs + 1, outputs] whose last row, the bias, meets a
+constant input of 1. It is padded to whole tiles with zeros, which stay so because their gradient is zero.
 Each row's result is the same whichever rows are computed beside it.
 """
 
@@ -25,8 +25,8 @@ from reinforced.agent.kernels.tiles import (
     where_less,
 )
 
-PADDING = 16  # part of the checkpoint format
-CHUNK = 64  # rows at a time: their activations stay in the cache
+PADDING = 16  # this and ROWS are part of the checkpoint format
+CHUNK = 64  # rows at a time, a multiple of ROWS: their activations stay in the cache
 
 
 class Mlp(NamedTuple):
@@ -69,8 +69,8 @@ def padded(width: int) -> int:
 
 
 @portable
-def layer_size(sizes: Array, layer: int) -> int:
-    return int((sizes[layer] + 1) * padded(sizes[layer + 1]))
+def layer_size(sizes: Any, layer: int) -> int:
+    return int((sizes[layer] // ROWS + 1) * ROWS * padded(sizes[layer + 1]))
 
 
 @portable

@@ -1,8 +1,8 @@
 """`Tile`: a block of float32 that lives in vector registers, for use inside kernels.
 
 BLAS spends longer on a call than our small matrices need, and LLVM does not find this blocking by itself.
-Tiles support + - * / with each other and with numbers. A tile that overhangs a matrix's last row repeats
-that row; columns must be contiguous and padded to a multiple of COLUMNS.
+Tiles support + - * / with each other and with numbers. Nothing checks bounds: a matrix's memory must be
+padded to whole tiles, and the rows that `load` and `store` touch must be contiguous.
 """
 
 import operator
@@ -63,9 +63,7 @@ class _Emitter:
         """Pointers to matrix[top + row, left] for each of a tile's rows."""
         builder, (value, kind) = self.builder, matrix
         array = self.context.make_array(kind)(self.context, builder, value)
-        last = builder.sub(builder.extract_value(array.shape, 0), cgutils.intp_t(1))
         rows = [builder.add(top[0], cgutils.intp_t(row)) for row in range(ROWS)]
-        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
         return [cgutils.get_item_pointer(self.context, builder, kind, array, [row, left[0]]) for row in rows]
 
     def vector_at(self, address: Any) -> Any:

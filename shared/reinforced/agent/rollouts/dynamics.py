@@ -9,7 +9,7 @@ Each is a named tuple of its parameters with three methods:
 To add one, write it here and list it in `_CLASSIC`.
 """
 
-from math import cos, pi, sin
+from math import pi
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from reinforced.agent.kernels.jit import Array, portable
 from reinforced.agent.kernels.rng import uniform
+from reinforced.agent.kernels.trigonometry import sincos
 from reinforced.agent.making import Env
 
 Outcome = tuple[float, bool]
@@ -42,7 +43,7 @@ class CartPole(NamedTuple):
     def step(self, state: Array, command: float, stream: Array) -> Outcome:
         x, speed, angle, spin = state[0], state[1], state[2], state[3]
         mass, pole_mass, half_length, dt = 1.1, 0.1, 0.5, 0.02
-        sine, cosine = sin(angle), cos(angle)
+        sine, cosine = sincos(angle)
         push = (20.0 * command - 10.0 + pole_mass * half_length * spin * spin * sine) * (1 / mass)
         turn = (9.8 * sine - cosine * push) / (half_length * (4 / 3 - pole_mass / mass * cosine * cosine))
         state[0] = x + dt * speed
@@ -66,13 +67,13 @@ class Pendulum(NamedTuple):
 
     def step(self, state: Array, command: float, stream: Array) -> Outcome:
         angle, spin, dt = _wrap(state[0]), state[1], 0.05
-        state[1] = _clip(spin + (1.5 * self.g * sin(angle) + 3.0 * command) * dt, 8.0)
+        state[1] = _clip(spin + (1.5 * self.g * sincos(angle)[0] + 3.0 * command) * dt, 8.0)
         state[0] = angle + state[1] * dt
         return -(angle * angle + 0.1 * spin * spin + 0.001 * command * command), False
 
     def observe(self, state: Array, observation: Array, mask: Array) -> None:
-        angle = state[0]
-        observation[0], observation[1], observation[2] = cos(angle), sin(angle), state[1]
+        observation[1], observation[0] = sincos(state[0])
+        observation[2] = state[1]
 
 
 class Acrobot(NamedTuple):
@@ -91,13 +92,14 @@ class Acrobot(NamedTuple):
         end = _ahead(start, _ahead(_ahead(_ahead(k1, k2, 2.0), k3, 2.0), k4, 1.0), self.dt / 6)
         upper, lower = _wrap(end[0]), _wrap(end[1])
         state[0], state[1], state[2], state[3] = upper, lower, _clip(end[2], 4 * pi), _clip(end[3], 9 * pi)
-        raised = -cos(upper) * (1.0 + cos(lower)) + sin(upper) * sin(lower) > 1.0
+        (sin1, cos1), (sin2, cos2) = sincos(upper), sincos(lower)
+        raised = sin1 * sin2 - cos1 * (1.0 + cos2) > 1.0
         return (0.0 if raised else -1.0), raised
 
     def observe(self, state: Array, observation: Array, mask: Array) -> None:
-        upper, lower = state[0], state[1]
-        observation[0], observation[1], observation[4] = cos(upper), sin(upper), state[2]
-        observation[2], observation[3], observation[5] = cos(lower), sin(lower), state[3]
+        observation[1], observation[0] = sincos(state[0])
+        observation[3], observation[2] = sincos(state[1])
+        observation[4], observation[5] = state[2], state[3]
 
 
 Four = tuple[float, float, float, float]
@@ -112,7 +114,7 @@ def _ahead(x: Four, rate: Four, dt: float) -> Four:
 def _acrobot_rates(x: Four, torque: float) -> Four:
     """Sutton and Barto's equations, for two links of unit mass, length and inertia."""
     upper, lower, upper_spin, lower_spin = x
-    sin1, cos1, sin2, cos2 = sin(upper), cos(upper), sin(lower), cos(lower)
+    (sin1, cos1), (sin2, cos2) = sincos(upper), sincos(lower)
     d1, d2 = 3.5 + cos2, 1.25 + 0.5 * cos2
     phi2 = 4.9 * (sin1 * cos2 + cos1 * sin2)
     phi1 = 14.7 * sin1 + phi2 - sin2 * lower_spin * (0.5 * lower_spin + upper_spin)
@@ -131,7 +133,7 @@ class MountainCar(NamedTuple):
 
     def step(self, state: Array, command: float, stream: Array) -> Outcome:
         push = 0.0015 * command if self.continuous else 0.001 * (command - 1.0)
-        speed = _clip(state[1] + push - 0.0025 * cos(3 * state[0]), 0.07)
+        speed = _clip(state[1] + push - 0.0025 * sincos(3 * state[0])[1], 0.07)
         position = min(state[0] + speed, 0.6)
         if position <= -1.2:
             position, speed = -1.2, max(speed, 0.0)
