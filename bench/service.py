@@ -101,13 +101,16 @@ def latency(scale: float) -> Iterator[Figure]:
 
 
 def slots(scale: float) -> Iterator[Figure]:
-    queue = [DEFAULT | {"stop": {"max_steps": 1_000_000}}] * 2 * max(int(8 * scale), 2)
+    queues = {
+        f"{count} jobs of {steps:,} steps": [DEFAULT | {"stop": {"max_steps": int(steps * scale)}}] * count
+        for count, steps in [(16, 1_000_000), (4, 5_000_000)]
+    }
     with serving(1) as service:
-        alone = seconds(lambda: run_all(service, queue))
+        alone = {name: seconds(partial(run_all, service, queue), 3) for name, queue in queues.items()}
     with serving(2) as service:
-        yield Figure(
-            "two slots against one", alone / seconds(lambda: run_all(service, queue)), "x", at_least=1.8
-        )
+        for name, queue in queues.items():
+            ratio = alone[name] / seconds(partial(run_all, service, queue), 3)
+            yield Figure(f"two slots against one, {name}", ratio, "x", at_least=1.8)
         request = {
             "base": {"env": "CartPole-v1", "stop": {"max_steps": 100_000}},
             "grid": {"hyperparameters.learning_rate": [0.0003, 0.001, 0.003, 0.01]},

@@ -10,8 +10,8 @@ from reinforced.store.database import Database
 MAX_WAITERS = 512
 
 # A wait ends at most this share of its length late, so short jobs feel instant and long ones cost nothing.
-_LATENESS = 0.02
-_MIN_PAUSE, _MAX_PAUSE = 0.003, 0.1
+_LATENESS = 0.05
+_MIN_PAUSE, _MAX_PAUSE = 0.005, 0.05
 
 
 class Watcher:
