@@ -34,7 +34,7 @@ class Critic(nn.Module):
     def fit(self, observations: Tensor, returns: Tensor, values: Tensor, decay: float) -> float:
         """Step towards the returns. Gives the mean squared error of `values`, in standardised units."""
         mean, std = self._track(returns)
-        loss = float((values - returns).square_().mean()) / std / std
+        loss = _mean_square(values - returns) / std / std
         if not math.isfinite(loss):
             raise Diverged.in_the("critic's loss", "value_learning_rate")
         targets = ((returns - mean) / std).float()[:, None]
@@ -51,11 +51,11 @@ class Critic(nn.Module):
         weight = weight * (1 - _MEMORY) + 1
         batch_mean = float(returns.mean())
         share, gap = 1 / weight, batch_mean - mean
-        variance = (1 - share) * (variance + share * gap * gap) + share * _variance(returns, batch_mean)
+        variance = (1 - share) * (variance + share * gap * gap) + share * _mean_square(returns - batch_mean)
         mean += share * gap
         self.moments.copy_(torch.tensor([weight, mean, variance], dtype=torch.float64))
         return mean, math.sqrt(variance) + 1e-10 * abs(mean) + 1e-30
 
 
-def _variance(values: Tensor, mean: float) -> float:
-    return float((values - mean).square_().mean())
+def _mean_square(differences: Tensor) -> float:
+    return float(differences.square().mean())

@@ -24,10 +24,9 @@ class Scoreboard:
     episodes: int = 0
     updates: int = 0
     seconds: float = 0.0
-    counts: list[int] = field(
-        default_factory=list
-    )  # episodes of the fewest latest updates that fill the window
-    sums: list[float] = field(default_factory=list)  # and their summed returns
+    # Of the fewest latest updates that fill the window: their episodes, and those episodes' summed returns.
+    counts: list[int] = field(default_factory=list)
+    sums: list[float] = field(default_factory=list)
     settled: bool = False
     best_mean: float | None = None
     steps_to_target: int | None = None
@@ -59,7 +58,8 @@ class Scoreboard:
         return sum(self.sums) / sum(self.counts) if self.counts else None
 
     def reaches(self, level: float | None) -> bool:
-        return self.settled and level is not None and sum(self.sums) / sum(self.counts) >= level
+        mean = self.mean_return if self.settled else None
+        return mean is not None and level is not None and mean >= level
 
     def stop_reason(self, stop: Stop) -> StopReason | None:
         if self.reaches(stop.target_return):
