@@ -26,8 +26,8 @@ import psutil
 import sqlalchemy as sa
 
 from reinforced.outcome import Progress
-from reinforced.resolve import resolve
 from reinforced.settings import Settings
+from reinforced.spec.resolve import resolve
 from reinforced.store import lifecycle, tables
 from reinforced.store.database import Database
 from reinforced.store.series import EPISODES

@@ -21,8 +21,9 @@ import gymnasium
 import numba
 import numpy as np
 
-from reinforced import Client, envs, load_policy
+from reinforced import Client, load_policy
 from reinforced.agent.kernels.tiles import COLUMNS, ROWS, load, store
+from reinforced.environments.catalogue import shipped
 from reinforced.evaluate import evaluate
 from tests.processes import ROOT, Service
 
@@ -65,7 +66,7 @@ class Shape(NamedTuple):
 
     def flops(self) -> int:
         """Per step: a multiply-add per weight forward, and two backward."""
-        env = envs.shipped()[self.env]
+        env = shipped()[self.env]
         weights = sum(a * b for a, b in pairwise([env.observation_size, *self.hidden, env.output_size]))
         return 6 * weights * (2 if self.baseline == "value" else 1)
 

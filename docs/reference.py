@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from reinforced import defaults, envs
-from reinforced.resolve import resolve
-from reinforced.spec import Evaluation, Hyperparameters, Spec, Stop
+from reinforced.environments.catalogue import shipped
+from reinforced.spec import Evaluation, Hyperparameters, Spec, Stop, defaults
+from reinforced.spec.resolve import resolve
 
 INTRODUCTION = f"""\
-<!-- Written by `make format` from shared/reinforced/spec.py and defaults.toml. -->
+<!-- Written by `make format` from shared/reinforced/spec/. -->
 
 # The job spec
 
@@ -76,7 +76,7 @@ def tuned() -> Iterator[str]:
         "| environment | steps | target | other than general |",
         "|---|---|---|---|",
     )
-    for env in envs.shipped().values():
+    for env in shipped().values():
         if (own := defaults.tuned(env)) != defaults.general(env):
             changes = ", ".join(
                 f"`{name}` {json.dumps(value)}" for name, value in own.get("hyperparameters", {}).items()

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reinforced import envs
 from reinforced.agent.survey import gymnasiums_own
-from reinforced.defaults import presets
-from reinforced.faults import SpecError
-from reinforced.resolve import resolve
+from reinforced.environments.catalogue import shipped
+from reinforced.spec.defaults import presets
+from reinforced.spec.resolve import resolve
+from reinforced.spec.validation import SpecError
 
 
 def cartpole(**hyperparameters):
@@ -89,7 +89,7 @@ def test_a_bad_request_names_the_field_and_the_fix(request_, field, hint):
 
 def test_a_missing_extra_is_named():
     with pytest.raises(SpecError, match=r"reinforced\[mujoco\]"):
-        resolve({"env": "Hopper-v5"}, {"CartPole-v1": envs.shipped()["CartPole-v1"]})
+        resolve({"env": "Hopper-v5"}, {"CartPole-v1": shipped()["CartPole-v1"]})
 
 
 def test_letter_case_and_whole_floats_make_no_difference():
@@ -158,7 +158,7 @@ OPTIONS = {
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(
-    st.sampled_from(list(envs.shipped())),
+    st.sampled_from(list(shipped())),
     st.sampled_from([None, *presets()]),
     st.fixed_dictionaries({}, optional=OPTIONS),
 )
@@ -173,11 +173,11 @@ def test_a_resolved_spec_honours_the_request_and_resolves_to_itself(env, preset,
     assert (chosen["steps_per_update"] is None) != (chosen["episodes_per_update"] is None)
 
 
-@pytest.mark.parametrize("env", envs.shipped())
+@pytest.mark.parametrize("env", shipped())
 def test_every_shipped_environment_resolves_by_name_alone(env):
     assert resolve({"env": env}).stop.max_steps
 
 
 def test_the_shipped_list_is_gymnasiums(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs to the working directory
-    assert gymnasiums_own() == list(envs.shipped().values())
+    assert gymnasiums_own() == list(shipped().values())

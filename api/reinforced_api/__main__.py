@@ -6,8 +6,8 @@ import sys
 import click
 
 from reinforced import logs
+from reinforced.chores import stop_with_supervisor
 from reinforced.settings import Settings
-from reinforced.store.background import stop_with_supervisor
 from reinforced_api.app import NO_TOKEN
 from reinforced_api.server import Server
 

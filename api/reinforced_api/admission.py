@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from reinforced.envs import Catalogue
-from reinforced.faults import Fault, SpecError, field_paths, parse, suggest
-from reinforced.resolve import resolve
+from reinforced.environments.catalogue import Catalogue
 from reinforced.resources import FINISHED, SweepRequest
 from reinforced.spec import Spec
+from reinforced.spec.resolve import resolve
+from reinforced.spec.validation import Fault, SpecError, field_paths, parse, suggest
 from reinforced.store import jobs, workers
 from reinforced.store.sweeps import Setting
 from reinforced_api.context import context

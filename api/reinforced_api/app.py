@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from flask import Flask, Response
 from werkzeug.routing import BaseConverter
 
+from reinforced import queue
 from reinforced.settings import Settings
-from reinforced.store import queue
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
 from reinforced_api import auth, dashboard, openapi, problems

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, get_type_hints
 from flask import Response, request
 from pydantic import BaseModel, ConfigDict
 
-from reinforced.faults import SpecError, parse
+from reinforced.spec.validation import SpecError, parse
 from reinforced_api.bodies import read_json
 
 View = TypeVar("View", bound=Callable[..., BaseModel | Response | None])

@@ -7,8 +7,8 @@ import structlog
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from reinforced.faults import Fault, SpecError
 from reinforced.resources import Problem
+from reinforced.spec.validation import Fault, SpecError
 from reinforced.store import Unavailable
 from reinforced.store.history import Vanished
 from reinforced.store.lifecycle import QueueFull

@@ -15,8 +15,9 @@ from gunicorn.glogging import Logger
 from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import ThreadWorker
 
+from reinforced import queue
+from reinforced.chores import reconciler
 from reinforced.settings import Settings
-from reinforced.store import queue, reconciler
 from reinforced_api.app import create_app
 from reinforced_api.downloads import MAX_DOWNLOADS
 from reinforced_api.waiting import MAX_WAITERS

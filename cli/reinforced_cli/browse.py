@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from reinforced.client import Client
-from reinforced.envs import find as find_env
+from reinforced.environments.catalogue import find as find_env
 from reinforced.resources import Env, Job, Status
 from reinforced_cli.remote import find, with_client
 from reinforced_cli.reports import counts_text, report, settings_text, time_text

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
-from reinforced.faults import SpecError
+from reinforced.spec.validation import SpecError
 
 Document = dict[str, Any]
 

@@ -7,7 +7,7 @@ from enum import IntEnum
 import click
 from pydantic import ValidationError
 
-from reinforced.faults import Fault, SpecError
+from reinforced.spec.validation import Fault, SpecError
 from reinforced_cli.terminal import note
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from reinforced import limits
 from reinforced.settings import Settings
+from reinforced.spec import limits
 from reinforced_cli.documents import read_assignments
 from reinforced_cli.errors import Exit, Failure, needs_extra
 from reinforced_cli.reports import score_text

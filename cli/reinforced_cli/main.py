@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from reinforced.faults import suggest
+from reinforced.spec.validation import suggest
 from reinforced_cli.errors import explained
 
 # A command's module is imported when the command is run, so that none pays for another's libraries.

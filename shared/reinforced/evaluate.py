@@ -3,11 +3,12 @@
 import gymnasium
 import numpy as np
 
-from reinforced import envs
 from reinforced.agent.making import as_float, customized, make
-from reinforced.faults import SpecError, suggest
+from reinforced.environments.arguments import is_path
+from reinforced.environments.catalogue import shipped
 from reinforced.outcome import Score
 from reinforced.policy import Policy
+from reinforced.spec.validation import SpecError, suggest
 
 
 def evaluate(policy: Policy, episodes: int = 100, seed: int = 0, sample: bool = False) -> Score:
@@ -19,9 +20,9 @@ def evaluate(policy: Policy, episodes: int = 100, seed: int = 0, sample: bool = 
             "env", env_id, f"{env_id} is not registered here; {suggest(env_id, gymnasium.registry)}"
         )
     registration = gymnasium.registry[env_id]
-    allowed = envs.shipped()[env_id].kwargs if env_id in envs.shipped() else registration.kwargs
+    allowed = shipped()[env_id].kwargs if env_id in shipped() else registration.kwargs
     for name, value in kwargs.items():
-        if name not in allowed or envs.is_path(name, value):
+        if name not in allowed or is_path(name, value):
             raise SpecError.at(f"env_kwargs.{name}", value, "a policy file may not set this argument")
 
     seeds, actions = np.random.SeedSequence(seed).spawn(2)

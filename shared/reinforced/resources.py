@@ -5,10 +5,10 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from reinforced.envs import EnvInfo
-from reinforced.faults import Fault
+from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
 from reinforced.spec import Evaluation, Hyperparameters, Section, Seed, Spec, Stop, Text
+from reinforced.spec.validation import Fault
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from reinforced import limits
+from reinforced.spec import limits
 
 _URL_FORMS = {
     "database_url": (r"(postgres|postgresql|sqlite)(\+\w+)?://", "postgresql://user:password@host/name"),

@@ -6,10 +6,11 @@ import pytest
 from gymnasium import spaces
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
-from reinforced import envs, load_policy
+from reinforced import load_policy
 from reinforced.agent.survey import complete, examine, survey
+from reinforced.environments.catalogue import shipped
 from reinforced.evaluate import evaluate
-from reinforced.faults import SpecError
+from reinforced.spec.validation import SpecError
 from tests.agent.toys import Toy, history, play, register, trainer
 
 
@@ -48,7 +49,7 @@ def test_the_survey_skips_a_broken_environment_and_offers_the_rest(caplog):
 
     gymnasium.register("Old-v0", lambda: OldStyle(None))
     gymnasium.register("Lake-v0", FrozenLakeEnv, kwargs={"is_slippery": False})
-    assert {env.id for env in survey()} - envs.shipped().keys() - {"ShortCorridor-v0"} == {"Lake-v0"}
+    assert {env.id for env in survey()} - shipped().keys() - {"ShortCorridor-v0"} == {"Lake-v0"}
     assert ["Old-v0's reset should return" in message for message in caplog.messages] == [True]
 
 

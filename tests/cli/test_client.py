@@ -7,8 +7,8 @@ import pytest
 
 from reinforced import Client
 from reinforced.client import Corrupted, Refused, SpecError, Unreachable
-from reinforced.resolve import resolve
 from reinforced.spec import Spec
+from reinforced.spec.resolve import resolve
 from tests.cli.relay import losing_one_answer
 from tests.cli.specs import TINY
 from tests.processes import Service, free_port

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from reinforced.faults import field_paths
-from reinforced.resolve import resolve
 from reinforced.spec import Spec
+from reinforced.spec.resolve import resolve
+from reinforced.spec.validation import field_paths
 from reinforced_cli.flags import OPTIONS
 from tests.cli.specs import TINY_FLAGS
 

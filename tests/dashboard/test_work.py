@@ -6,8 +6,8 @@ import uuid
 from playwright.sync_api import expect
 
 from reinforced import load_policy
-from reinforced.resolve import resolve
 from reinforced.spec import Hyperparameters, Spec
+from reinforced.spec.resolve import resolve
 from tests.cli.specs import TINY
 from tests.dashboard.controls import button, field, submit, title
 from tests.processes import eventually

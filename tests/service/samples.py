@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reinforced import envs
+from reinforced.environments.catalogue import shipped
 from reinforced.outcome import Progress, Result
-from reinforced.resolve import resolve
+from reinforced.spec.resolve import resolve
 from reinforced.store import lifecycle
 from reinforced.store.series import EPISODES
 from reinforced.store.workers import Abilities
@@ -16,7 +16,7 @@ ENDLESS = {"env": "CartPole-v1", "stop": {"max_steps": 10**12}}
 LONG = {"env": "CartPole-v1", "seed": 7, "stop": {"max_steps": 4_000_000}}
 LONG_IN_GYMNASIUM = {"env": "Blackjack-v1", "seed": 7, "stop": {"max_steps": 100_000}}
 
-CPU_WORKER = Abilities(["cpu"], [envs.shipped()["CartPole-v1"]], cores=1)
+CPU_WORKER = Abilities(["cpu"], [shipped()["CartPole-v1"]], cores=1)
 
 
 def unruly_job(settings=None, **kwargs):

@@ -8,15 +8,15 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from reinforced.faults import SpecError
+from reinforced.chores.reconciler import LeaseWatch
 from reinforced.outcome import Progress
-from reinforced.resolve import resolve
 from reinforced.resources import JobError, SweepRequest
 from reinforced.settings import Settings
+from reinforced.spec.resolve import resolve
+from reinforced.spec.validation import SpecError
 from reinforced.store import Unavailable, history, jobs, lifecycle, submissions, sweeps, tables, workers
 from reinforced.store.database import Database
 from reinforced.store.lifecycle import Fenced
-from reinforced.store.reconciler import LeaseWatch
 from reinforced.store.series import EPISODES
 from reinforced_migrations import upgrade
 from tests.processes import eventually

@@ -6,10 +6,11 @@ import os
 import pytest
 import sqlalchemy as sa
 
-from reinforced.resolve import resolve
+from reinforced.chores import reconciler
 from reinforced.resources import SweepRequest
 from reinforced.settings import Settings
-from reinforced.store import Unavailable, jobs, lifecycle, reconciler, sweeps, tables
+from reinforced.spec.resolve import resolve
+from reinforced.store import Unavailable, jobs, lifecycle, sweeps, tables
 from reinforced.store.objects import Objects
 from tests.service.samples import claim, queue_job, result_of, save_of
 

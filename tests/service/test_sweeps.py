@@ -8,8 +8,8 @@ import statistics
 import numpy as np
 import pytest
 
-from reinforced.resolve import resolve
 from reinforced.resources import SweepSummary
+from reinforced.spec.resolve import resolve
 from reinforced.store.sweeps import Run, StoredSweep
 from reinforced_api.ranking import rank
 from tests.processes import eventually

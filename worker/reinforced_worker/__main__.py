@@ -7,8 +7,8 @@ import sys
 import click
 
 from reinforced import logs
+from reinforced.chores import stop_with_supervisor
 from reinforced.settings import Settings
-from reinforced.store.background import stop_with_supervisor
 from reinforced_worker import capacity, service
 from reinforced_worker.trainer_process import Died
 

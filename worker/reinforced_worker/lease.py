@@ -4,9 +4,9 @@ import threading
 import time
 from typing import Self
 
+from reinforced.chores import every
 from reinforced.settings import Settings
 from reinforced.store import lifecycle
-from reinforced.store.background import every
 from reinforced.store.database import Database
 from reinforced.store.lifecycle import Attempt, Fenced
 

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from reinforced.agent.making import Env, customized, make
+from reinforced.chores import stop_with_supervisor
 from reinforced.policy import load_policy
 from reinforced.settings import Settings
 from reinforced.spec import Spec
-from reinforced.store.background import stop_with_supervisor
 from reinforced_worker.trainer_main import import_env_modules
 
 MAX_FRAMES = 150

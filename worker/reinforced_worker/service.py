@@ -9,9 +9,10 @@ from contextlib import suppress
 import structlog
 from celery.worker import state
 
+from reinforced import queue
+from reinforced.chores import every, reconciler
 from reinforced.settings import Settings
-from reinforced.store import Unavailable, queue, reconciler, workers
-from reinforced.store.background import every
+from reinforced.store import Unavailable, workers
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
 from reinforced_worker import replay

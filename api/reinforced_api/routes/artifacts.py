@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from flask import Response
 from werkzeug.exceptions import Conflict, Gone, NotFound
 
-from reinforced.faults import suggest
 from reinforced.resources import FINISHED, Artifact, Job, Page
+from reinforced.spec.validation import suggest
 from reinforced.store import jobs, replays
 from reinforced.store.tables import StoredArtifact
 from reinforced_api.context import context

@@ -1,8 +1,8 @@
 """What can be asked for, and who is there to do it."""
 
-from reinforced import defaults
-from reinforced.resolve import resolve
 from reinforced.resources import Env, Page, Preset, Workers
+from reinforced.spec import defaults
+from reinforced.spec.resolve import resolve
 from reinforced.store import jobs, workers
 from reinforced_api.context import context
 from reinforced_api.endpoints import Routes

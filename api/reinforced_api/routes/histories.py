@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from flask import Response
 from pydantic import Field
 
-from reinforced.faults import SpecError
 from reinforced.resources import Episode, Page, Update
+from reinforced.spec.validation import SpecError
 from reinforced.store import history, jobs
 from reinforced.store.series import EPISODES, UPDATES, Columns, Series
 from reinforced_api.context import context

@@ -2,9 +2,10 @@
 
 import structlog
 
+from reinforced import queue
 from reinforced.resources import FINISHED, Job, Page, Status
 from reinforced.spec import Spec, Text
-from reinforced.store import jobs, lifecycle, queue, submissions, tables
+from reinforced.store import jobs, lifecycle, submissions, tables
 from reinforced_api.admission import admit
 from reinforced_api.context import context
 from reinforced_api.endpoints import Routes

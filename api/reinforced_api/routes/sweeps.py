@@ -6,8 +6,9 @@ from collections import Counter
 import structlog
 from flask import Response
 
+from reinforced import queue
 from reinforced.resources import Page, Sweep, SweepRequest, SweepSummary
-from reinforced.store import queue, submissions, sweeps, tables, workers
+from reinforced.store import submissions, sweeps, tables, workers
 from reinforced_api.admission import admit_sweep
 from reinforced_api.context import context
 from reinforced_api.curves import curves_csv

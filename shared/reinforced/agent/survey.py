@@ -1,6 +1,6 @@
 """Finds out which environments this process can train on.
 
-`python -m reinforced.agent.survey > shared/reinforced/envs.json` renews the list of Gymnasium's own.
+`python -m reinforced.agent.survey` prints `environments/catalogue.json`, the list of Gymnasium's own.
 """
 
 import inspect
@@ -13,12 +13,12 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from reinforced import envs, limits
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.rollouts.task import Task
-from reinforced.envs import EnvInfo
-from reinforced.resolve import resolve
-from reinforced.spec import Spec
+from reinforced.environments.arguments import is_path
+from reinforced.environments.catalogue import EnvInfo, shipped
+from reinforced.spec import Spec, limits
+from reinforced.spec.resolve import resolve
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ _WITHHELD = {"render_mode", "default_camera_config", "verbose", "main_body", "fr
 
 def survey() -> list[EnvInfo]:
     """Gymnasium's installed environments, and all others that are registered and can be built."""
-    found = [env for env in envs.shipped().values() if env.id in gymnasium.registry and _is_installed(env)]
+    found = [env for env in shipped().values() if env.id in gymnasium.registry and _is_installed(env)]
     for registration in list(gymnasium.registry.values()):
-        if registration.id not in envs.shipped() and not _is_unusable(registration):
+        if registration.id not in shipped() and not _is_unusable(registration):
             try:
                 found.append(examine(registration))
             except Exception as error:  # one broken environment must not take the others with it
@@ -43,7 +43,7 @@ def survey() -> list[EnvInfo]:
 
 def complete(request: dict[str, Any]) -> Spec:
     """Resolve a request against the environments that are registered in this process."""
-    catalogue, env_id = dict(envs.shipped()), request.get("env")
+    catalogue, env_id = dict(shipped()), request.get("env")
     if isinstance(env_id, str) and env_id in gymnasium.registry and env_id not in catalogue:
         catalogue[env_id] = examine(gymnasium.registry[env_id])
     return resolve(request, catalogue)
@@ -73,7 +73,7 @@ def examine(registration: EnvSpec) -> EnvInfo:
 
 
 def gymnasiums_own() -> list[EnvInfo]:
-    """Examine every environment that belongs in `envs.json`. Needs every extra."""
+    """Examine every environment that belongs in `catalogue.json`. Needs every extra."""
     own = [each for each in gymnasium.registry.values() if _family(each) and each.namespace is None]
     return [examine(each) for each in own if not _is_unusable(each)]
 
@@ -102,9 +102,7 @@ def _offered_kwargs(registration: EnvSpec) -> dict[str, Any]:
         parameters = inspect.signature(load_env_creator(str(registration.entry_point))).parameters
         kwargs, withheld = {name: each.default for name, each in parameters.items()} | kwargs, _WITHHELD
     plain = {name: _as_json(value) for name, value in kwargs.items() if _is_plain(value)}
-    return {
-        name: value for name, value in plain.items() if not (name in withheld or envs.is_path(name, value))
-    }
+    return {name: value for name, value in plain.items() if not (name in withheld or is_path(name, value))}
 
 
 def _is_plain(value: Any) -> bool:

@@ -2,6 +2,6 @@
 
 from reinforced.client.errors import Corrupted, Refused, ServiceError, Unreachable
 from reinforced.client.routes import Client
-from reinforced.faults import SpecError
+from reinforced.spec.validation import SpecError
 
 __all__ = ["Client", "Corrupted", "Refused", "ServiceError", "SpecError", "Unreachable"]

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import httpx
 
 from reinforced.client.errors import Refused, Unreachable
-from reinforced.faults import SpecError
 from reinforced.resources import Problem
 from reinforced.settings import Settings
+from reinforced.spec.validation import SpecError
 
 T = TypeVar("T")
 

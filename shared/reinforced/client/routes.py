@@ -16,7 +16,6 @@ from pydantic import BaseModel
 from reinforced.client.connection import LONGEST_WAIT, Connection
 from reinforced.client.errors import Corrupted, ServiceError
 from reinforced.client.files import save, staged
-from reinforced.faults import SpecError, parse
 from reinforced.resources import (
     FINISHED,
     Artifact,
@@ -34,6 +33,7 @@ from reinforced.resources import (
 )
 from reinforced.settings import Settings
 from reinforced.spec import Spec
+from reinforced.spec.validation import SpecError, parse
 
 M = TypeVar("M", bound=BaseModel)
 Work = TypeVar("Work", Job, Sweep)

@@ -1,4 +1,4 @@
-"""What the API and the workers share: the database, the object store and the queue."""
+"""What the API and the workers share: the database and the object store."""
 
 
 class Unavailable(Exception):

@@ -21,10 +21,10 @@ from typing import Any
 import sqlalchemy as sa
 import structlog
 
-from reinforced.faults import SpecError
 from reinforced.outcome import Progress, Result
 from reinforced.resources import JobError, Status
 from reinforced.spec import Spec
+from reinforced.spec.validation import SpecError
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.series import Chunk
 from reinforced.store.tables import StoredArtifact, chunks, jobs, litter, tags

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from reinforced.faults import SpecError
+from reinforced.spec.validation import SpecError
 from reinforced.store.database import Database
 
 Stamp = dict[str, Any]

@@ -6,7 +6,7 @@ import pydantic_core
 import sqlalchemy as sa
 from pydantic import JsonValue, TypeAdapter
 
-from reinforced.envs import EnvInfo
+from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Result
 from reinforced.resources import Artifact, JobError
 from reinforced.spec import Spec

@@ -6,8 +6,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
-from reinforced import envs
-from reinforced.envs import Catalogue, EnvInfo
+from reinforced.environments.catalogue import Catalogue, EnvInfo, shipped
 from reinforced.resources import Worker
 from reinforced.spec import Spec
 from reinforced.store.database import Database, Now, Where
@@ -90,7 +89,7 @@ def why_waiting(spec: Spec, fleet: Sequence[Worker]) -> str | None:
 
 def catalogue(db: Database) -> Catalogue:
     """The environments that workers have recorded or, until one has, all of Gymnasium's own."""
-    return _recorded(db, db.value(_LAST_RECORDED)) or envs.shipped()
+    return _recorded(db, db.value(_LAST_RECORDED)) or shipped()
 
 
 @lru_cache(maxsize=1)

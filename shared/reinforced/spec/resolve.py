@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from reinforced import defaults, envs, limits
-from reinforced.envs import Catalogue, EnvInfo
-from reinforced.faults import Fault, SpecError, parse
-from reinforced.spec import Hyperparameters, Spec
+from reinforced.environments.arguments import as_configured, kwarg_faults
+from reinforced.environments.catalogue import Catalogue, EnvInfo, find, shipped
+from reinforced.spec import Hyperparameters, Spec, defaults, limits
+from reinforced.spec.validation import Fault, SpecError, parse
 
 Values = dict[str, Any]
 
@@ -26,7 +26,7 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
     """Fill in every default and the seed, or raise SpecError. `parent` is the spec of `from_job`."""
     if not isinstance(request, Spec):
         request = parse(Spec, request)
-    env = envs.find(request.env, envs.shipped() if catalogue is None else catalogue)
+    env = find(request.env, shipped() if catalogue is None else catalogue)
     asked = request.model_dump(exclude_unset=True)
     if request.preset:
         base = defaults.presets()[request.preset]
@@ -55,8 +55,8 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
             "evaluation": base.get("evaluation", {}) | asked.get("evaluation", {}),
         }
     )
-    _refuse(envs.kwarg_faults(spec.env_kwargs, env))
-    _refuse(_excesses(spec.hyperparameters, envs.as_configured(env, spec.env_kwargs)))
+    _refuse(kwarg_faults(spec.env_kwargs, env))
+    _refuse(_excesses(spec.hyperparameters, as_configured(env, spec.env_kwargs)))
     if parent:
         _refuse(_mismatches(spec, parent))
     return spec

@@ -6,10 +6,10 @@ import time
 
 import sqlalchemy as sa
 
+from reinforced.chores import every
 from reinforced.resources import FINISHED
 from reinforced.settings import Settings
 from reinforced.store import lifecycle, replays, sweeps, tables
-from reinforced.store.background import every
 from reinforced.store.database import Database, Now
 from reinforced.store.objects import Objects
 from reinforced.store.tables import jobs, litter

@@ -1,13 +1,13 @@
 """The job spec, declared once: validation, OpenAPI, CLI options, the form and the manual come from it.
 
-The defaults here are the general ones. `reinforced.resolve` lays presets and tuned defaults over them.
+The defaults here are the general ones. `reinforced.spec.resolve` lays presets and tuned defaults over them.
 """
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints
 
-from reinforced import limits
+from reinforced.spec import limits
 
 
 def _whole(value: Any) -> Any:

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from reinforced.envs import EnvInfo
+from reinforced.environments.catalogue import EnvInfo
 
 GENERAL_MAX_STEPS = 1_024_000
 GENERAL_MAX_EPISODE_STEPS = 1000
@@ -15,7 +15,7 @@ Partial = dict[str, Any]
 
 @cache
 def _data() -> dict[str, Any]:
-    return tomllib.loads(files("reinforced").joinpath("defaults.toml").read_text(encoding="utf-8"))
+    return tomllib.loads(files(__package__).joinpath("defaults.toml").read_text(encoding="utf-8"))
 
 
 def presets() -> dict[str, Partial]:

@@ -29,7 +29,7 @@ def celery_app(settings: Settings, patience_seconds: float = 1) -> Celery:
         worker_enable_remote_control=False,
     )
     if not settings.broker_url:
-        TRANSPORT_ALIASES["pipes"] = "reinforced.store.pipes:Transport"
+        TRANSPORT_ALIASES["pipes"] = "reinforced.queue.pipes:Transport"
         app.conf.broker_transport_options["folder"] = settings.data_dir / "queues"
     return app
 
