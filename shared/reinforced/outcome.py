@@ -44,6 +44,8 @@ class Progress(Record):
     seconds: float = 0.0
     """Training time, over all attempts."""
     steps_per_second: float = 0.0
+    evaluating: bool = False
+    """Training is over, and the policy is being scored."""
 
 
 class Score(Record):
@@ -57,6 +59,13 @@ class Scores(Record):
     sampled: Score
 
 
+class Caveat(Record):
+    code: str
+    """`target_missed` or `collapsed`. Later releases may add more."""
+    message: str
+    """What happened, and what to change."""
+
+
 class Result(Record):
     stop_reason: StopReason
     evaluation: Scores
@@ -68,4 +77,6 @@ class Result(Record):
     """What stepped the environment."""
     restarted_episodes: int = 0
     """Episodes begun again after a resume, because the environment did not repeat itself."""
+    warnings: list[Caveat] = []
+    """Why the policy may disappoint, although the job ran to its end."""
     versions: dict[str, str]

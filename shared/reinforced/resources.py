@@ -47,6 +47,8 @@ class Job(Record):
     status: Status
     spec: Spec
     """Fully resolved: posting it again repeats the run."""
+    request: dict[str, JsonValue] | None = None
+    """The fields that were asked for. Null for a job that 0.1.0 stored."""
     attempts: int
     progress: Progress
     result: Result | None
@@ -133,6 +135,22 @@ class SweepRequest(Section):
     seeds: Annotated[list[Seed], Field(min_length=1)]
 
 
+class SweepSetting(Record):
+    settings: dict[str, JsonValue]
+    """The grid's values, by dotted spec path."""
+    implied: dict[str, JsonValue] = {}
+    """The other resolved values that differ between the sweep's groups, likewise."""
+
+
+class SweepPlan(Record):
+    """What a sweep would run."""
+
+    jobs: int
+    spec: Spec
+    """The first group's, resolved. The others differ from it only in `settings` and `implied`."""
+    groups: list[SweepSetting]
+
+
 class SweepRun(Record):
     job_id: str
     seed: int
@@ -142,10 +160,9 @@ class SweepRun(Record):
     steps_to_target: int | None
 
 
-class SweepGroup(Record):
+class SweepGroup(SweepSetting):
     """The runs that share one setting."""
 
-    settings: dict[str, JsonValue]
     iqm: float | None
     """Interquartile mean of the runs' scores."""
     interval: tuple[float, float] | None
@@ -175,3 +192,5 @@ class Sweep(SweepSummary):
     best_job_id: str | None
     """The highest-scoring job of the best group."""
     best_policy_url: str | None
+    waiting_for: str | None = None
+    """What some of its queued jobs lack, when no live worker can take them."""

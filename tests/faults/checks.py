@@ -54,7 +54,7 @@ def no_object_is_missing_or_left_over(stack):
     eventually(is_tidy, pause=0.5)
     needed = set()
     for job in stack.ledger.query("SELECT checkpoint, artifacts FROM jobs"):
-        needed |= {job.checkpoint, *(artifact["key"] for artifact in json.loads(job.artifacts))}
+        needed |= {stored["key"] for stored in [json.loads(job.checkpoint), *json.loads(job.artifacts)]}
     stored = {meta["path"] for meta in obstore.list(stack.seaweedfs.store(stack.artifacts_url)).collect()}
     yield from (f"the object {key} is missing" for key in needed - stored)
     yield from (f"the object {key} was left behind" for key in stored - needed)

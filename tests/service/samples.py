@@ -7,6 +7,7 @@ from reinforced.outcome import Progress, Result
 from reinforced.spec.resolve import resolve
 from reinforced.store import lifecycle
 from reinforced.store.series import EPISODES
+from reinforced.store.tables import StoredObject
 from reinforced.store.workers import Abilities
 from tests.processes import eventually
 
@@ -16,6 +17,7 @@ ENDLESS = {"env": "CartPole-v1", "stop": {"max_steps": 10**12}}
 LONG = {"env": "CartPole-v1", "seed": 7, "stop": {"max_steps": 4_000_000}}
 LONG_IN_GYMNASIUM = {"env": "Blackjack-v1", "seed": 7, "stop": {"max_steps": 100_000}}
 
+CHECKPOINT = StoredObject(key="checkpoint")
 CPU_WORKER = Abilities(["cpu"], [shipped()["CartPole-v1"]], cores=1)
 
 
@@ -46,7 +48,7 @@ def episodes(count, seed=0):
     return rows
 
 
-def save_of(count=3, checkpoint="checkpoint", artifacts=()):
+def save_of(count=3, checkpoint=CHECKPOINT, artifacts=()):
     chunks = list(EPISODES.pack(1, episodes(count).tobytes()))
     return lifecycle.Save(Progress(episodes=count), chunks, checkpoint, list(artifacts))
 

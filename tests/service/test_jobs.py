@@ -76,7 +76,7 @@ def test_a_job_trains_on_from_another_even_if_that_is_deleted_meanwhile(service)
     blocker = service.submit(ENDLESS)
     child = service.submit(BRIEF | {"from_job": parent["id"], "evaluation": {"episodes": 20}})
     service.http.delete(f"/v1/jobs/{parent['id']}").raise_for_status()
-    eventually(lambda: objects_of(service, parent["id"]) == ["checkpoint"])
+    eventually(lambda: objects_of(service, parent["id"]) == ["checkpoint", "policy.safetensors"])
     service.http.delete(f"/v1/jobs/{blocker}").raise_for_status()
     assert service.wait(child)["result"]["evaluation"]["greedy"]["mean"] > 400
 

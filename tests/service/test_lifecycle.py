@@ -20,7 +20,7 @@ from reinforced.store.lifecycle import Fenced
 from reinforced.store.series import EPISODES
 from reinforced_migrations import upgrade
 from tests.processes import eventually
-from tests.service.samples import CPU_WORKER, claim, queue_job, result_of, save_of
+from tests.service.samples import CHECKPOINT, CPU_WORKER, claim, queue_job, result_of, save_of
 
 EXPIRED = -1
 
@@ -96,12 +96,12 @@ def test_a_worker_that_was_thought_dead_can_write_nothing(db):
 def test_a_job_resumes_from_its_last_save_and_a_repeated_save_adds_nothing(db):
     job_id = queue_job(db)
     first = claim(db)
-    lifecycle.save(db, first, save_of(3, "third"))
-    lifecycle.save(db, first, save_of(3, "third"))
+    lifecycle.save(db, first, save_of(3))
+    lifecycle.save(db, first, save_of(3))
     lifecycle.renew(db, first, EXPIRED, Progress(episodes=9))
     lifecycle.expire(db)
     assert jobs.get(db, job_id).progress.episodes == history.length(db, job_id, EPISODES) == 3
-    assert claim(db).checkpoint == "third"
+    assert claim(db).checkpoint == CHECKPOINT
 
 
 def test_only_lost_leases_in_a_row_without_a_checkpoint_fail_a_job(db):

@@ -20,7 +20,7 @@ def finished_job(db, objects):
     job_id = queue_job(db)
     objects.put_all(f"{job_id}/dead.", {"checkpoint": b"old"})
     stored = objects.put_all(f"{job_id}/last.", {"checkpoint": b"state", "policy.onnx": b"policy"})
-    saved = save_of(checkpoint=stored["checkpoint"].key, artifacts=[stored["policy.onnx"]])
+    saved = save_of(checkpoint=stored["checkpoint"], artifacts=[stored["policy.onnx"]])
     lifecycle.finish(db, claim(db), saved, result_of(), None)
     return job_id
 
@@ -85,7 +85,7 @@ def test_a_deleted_jobs_checkpoint_stays_until_the_job_that_continues_it_ends(db
     delete(db, parent)
     collect(db, objects)
     attempt = claim(db)
-    assert objects.keys(parent) == {attempt.parent_checkpoint}
+    assert objects.keys(parent) == {attempt.inheritance.checkpoint.key}
     lifecycle.finish(db, attempt, None, result_of(), None)
     collect(db, objects)
     assert objects.keys(parent) == set()

@@ -14,9 +14,10 @@ from reinforced.resources import JobError
 from reinforced.store import Unavailable, lifecycle
 from reinforced.store.lifecycle import Attempt, Fenced, Save
 from reinforced.store.series import EPISODES, UPDATES
+from reinforced.store.tables import StoredObject
 from reinforced_worker.context import Context
 from reinforced_worker.lease import Lease
-from reinforced_worker.messages import Ending, Snapshot, Task
+from reinforced_worker.messages import Assignment, Ending, Snapshot
 from reinforced_worker.trainer_process import Died, TrainerProcess
 from reinforced_worker.watchdog import Watchdog
 
@@ -70,16 +71,14 @@ class Supervision:
 
     def _follow(self) -> Ending:
         """Save what the trainer reports until it stops, as it must even once the lease is lost."""
-        own = self._attempt.checkpoint
+        own, inheritance = self._attempt.checkpoint, self._attempt.inheritance
+        inherited = (inheritance.checkpoint, inheritance.policy) if inheritance and not own else ()
         try:
-            checkpoints = (
-                self._download(own),
-                self._download(None if own else self._attempt.parent_checkpoint),
-            )
+            files = [self._download(stored) for stored in (own, *inherited)]
         except FileNotFoundError:
             message = "the artifact store has lost the checkpoint to go on from; submit the job again"
             return Ending(error=JobError(code="internal", message=message))
-        self._trainer.start(Task(self._attempt.spec, *checkpoints))
+        self._trainer.start(Assignment(self._attempt.spec, *files))
         watchdog = Watchdog(self._context.settings, self._trainer, self._lease, self._context.stopping)
         while not isinstance(report := self._trainer.receive(_TICK_SECONDS), Ending):
             if isinstance(report, Progress):
@@ -121,7 +120,7 @@ class Supervision:
             return
         with suppress(Unavailable):  # whatever stays is collected when the job ends
             self._context.objects.delete(self._superseded)
-        self._superseded = [key for key in (saved.checkpoint, *(file.key for file in saved.artifacts)) if key]
+        self._superseded = [stored.key for stored in (saved.checkpoint, *saved.artifacts) if stored]
 
     def _upload(self, snapshot: Snapshot) -> Save:
         """Keys are never reused, so a worker that was thought dead can overwrite nothing."""
@@ -133,10 +132,10 @@ class Supervision:
             *EPISODES.pack(snapshot.episodes.first, snapshot.episodes.data),
             *UPDATES.pack(snapshot.updates.first, snapshot.updates.data),
         ]
-        return Save(snapshot.progress, chunks, checkpoint.key if checkpoint else None, list(stored.values()))
+        return Save(snapshot.progress, chunks, checkpoint, list(stored.values()))
 
-    def _download(self, key: str | None) -> bytes | None:
-        return self._persist(partial(self._context.objects.get, key)) if key else None
+    def _download(self, stored: StoredObject | None) -> bytes | None:
+        return self._persist(partial(self._context.objects.get, stored.key)) if stored else None
 
     def _persist(self, action: Callable[[], T]) -> T:
         """Outlast an outage, for as long as the job is ours."""

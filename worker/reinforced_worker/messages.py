@@ -24,11 +24,13 @@ class Signals(ctypes.Structure):
 
 
 @dataclass(frozen=True)
-class Task:
+class Assignment:
     spec: Spec
     checkpoint: bytes | None
     """The job's own, to resume from."""
-    parent_checkpoint: bytes | None
+    parent_checkpoint: bytes | None = None
+    parent_policy: bytes | None = None
+    """The `policy.safetensors` that `from_job` published."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Ending:
-    """The last word on a task. With neither a result nor an error, the trainer stopped as ordered."""
+    """The last word on an assignment. With neither a result nor an error, the trainer stopped as ordered."""
 
     snapshot: Snapshot | None = None
     result: Result | None = None

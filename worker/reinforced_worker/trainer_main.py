@@ -1,4 +1,4 @@
-"""The trainer process from its start: isolate itself, warm up, then take tasks one by one."""
+"""The trainer process from its start: isolate itself, warm up, then take assignments one by one."""
 
 import gc
 import importlib
@@ -23,16 +23,16 @@ def main(pipe: Connection, signals: Signals, settings: Settings, cores: int) -> 
     # Only here, so that the worker itself never loads torch.
     from reinforced.agent.survey import survey
     from reinforced.agent.warmup import devices, warm_up
-    from reinforced_worker.training import Runner
+    from reinforced_worker.training import Training
 
     warm_up()
     abilities = devices(), survey()
     gc.freeze()  # a full collection would walk all of torch in the middle of some job
     pipe.send(abilities)
-    runner = Runner(pipe.send, signals, cores, settings.checkpoint_seconds)
+    training = Training(pipe.send, signals, cores, settings.checkpoint_seconds)
     with suppress(EOFError, ConnectionError):
         while True:
-            runner.run(pipe.recv())
+            training.run(pipe.recv())
 
 
 def import_env_modules(settings: Settings) -> None:

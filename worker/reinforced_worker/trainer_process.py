@@ -11,7 +11,7 @@ import psutil
 from reinforced.settings import Settings
 from reinforced.store.workers import Abilities
 from reinforced_worker import capacity, trainer_main
-from reinforced_worker.messages import Order, Report, Signals, Task
+from reinforced_worker.messages import Assignment, Order, Report, Signals
 
 _SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
 _MIN_LEAK_BYTES, _MAX_LEAK_BYTES = 2**26, 2**30
@@ -48,10 +48,10 @@ class TrainerProcess:
         self._warm_memory = self.memory(helpers=False)
         return Abilities(devices, envs, self._cores)
 
-    def start(self, task: Task) -> None:
+    def start(self, assignment: Assignment) -> None:
         self._signals.order = Order.TRAIN
         try:
-            self._pipe.send(task)
+            self._pipe.send(assignment)
         except OSError:
             raise self._died() from None
 

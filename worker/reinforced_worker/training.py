@@ -1,4 +1,4 @@
-"""Inside the trainer process: run tasks and report on them. It touches neither the database nor the store."""
+"""Inside the trainer process: train, and report on it. It touches neither the database nor the store."""
 
 import time
 import traceback
@@ -14,7 +14,7 @@ from reinforced.agent.trainer import Trainer
 from reinforced.outcome import Result, UpdateMetrics
 from reinforced.resources import JobError
 from reinforced.store.series import UPDATES
-from reinforced_worker.messages import Ending, Order, Report, Rows, Signals, Snapshot, Task
+from reinforced_worker.messages import Assignment, Ending, Order, Report, Rows, Signals, Snapshot
 
 _PROGRESS_SECONDS = 0.25
 _FIRST_SNAPSHOT_SECONDS = 0.5
@@ -28,20 +28,20 @@ class _Abandoned(BaseException):
 
 
 @dataclass(frozen=True)
-class Runner:
+class Training:
     send: Callable[[Report], None]
     signals: Signals
     cores: int
     checkpoint_seconds: float
 
-    def run(self, task: Task) -> None:
+    def run(self, job: Assignment) -> None:
         ending = None
         try:
-            with Trainer(task.spec, cores=self.cores, pulse=self._pulse) as trainer:
-                if task.checkpoint:
-                    trainer.restore(task.checkpoint)
-                elif task.parent_checkpoint:
-                    trainer.inherit(task.parent_checkpoint)
+            with Trainer(job.spec, cores=self.cores, pulse=self._pulse) as trainer:
+                if job.checkpoint:
+                    trainer.restore(job.checkpoint)
+                elif job.parent_checkpoint:
+                    trainer.inherit(job.parent_checkpoint)
                 ending = self._train(trainer)
         except _Abandoned:
             ending = ending or Ending()
@@ -70,6 +70,7 @@ class Runner:
                     # With no new update there is nothing to save, and saving would forgive the crash.
                     self.send(recorder.snapshot(checkpoint))
                     checkpoint = None
+                self.send(trainer.progress.model_copy(update={"evaluating": True}))
                 result = trainer.finish()
         except _Abandoned:
             pass

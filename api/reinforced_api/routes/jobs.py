@@ -24,6 +24,10 @@ class JobListing(Listing):
     """Only jobs with this tag."""
     sweep: Text | None = None
     """Only the jobs of the sweep with this id."""
+    from_job: Text | None = None
+    """Only the jobs that train on from the job with this id."""
+    search: Text | None = None
+    """Only jobs whose name holds this text or whose id begins with it, in any letter case."""
 
 
 def find_job(job_id: str) -> Job:
@@ -40,10 +44,9 @@ def submit_job(body: Spec, idempotency_key: str | None) -> Job:
 
     def create(stamp: submissions.Stamp) -> str:
         spec = admit(body)
+        row = {"spec": spec, "request": body.model_dump(exclude_unset=True)}
         with service.db.write() as connection:
-            [job_id] = lifecycle.submit(
-                connection, [{"spec": spec} | stamp], service.settings.max_queued_jobs
-            )
+            [job_id] = lifecycle.submit(connection, [row | stamp], service.settings.max_queued_jobs)
         queue.ring(service.queue, spec.device)
         log.info("job submitted", job_id=job_id, env=spec.env)
         return job_id
@@ -51,11 +54,20 @@ def submit_job(body: Spec, idempotency_key: str | None) -> Job:
     return find_job(submissions.once(service.db, tables.jobs, idempotency_key, body, create))
 
 
+@routes("POST /v1/jobs/dry-run")
+def plan_job(body: Spec) -> Spec:
+    """Resolve a request without making a job.
+
+    The answer is the spec that would run. A seed that the request leaves out stays null.
+    """
+    return admit(body).model_copy(update={"seed": body.seed})
+
+
 @routes("GET /v1/jobs")
 def list_jobs(query: JobListing) -> Page[Job]:
     """List jobs, newest first."""
-    equal = {"status": query.status, "env": query.env, "sweep_id": query.sweep}
-    return jobs.page(context().db, query.limit, query.before, query.tag, **equal)
+    equal = {"status": query.status, "env": query.env, "sweep_id": query.sweep, "from_job": query.from_job}
+    return jobs.page(context().db, query.limit, query.before, query.tag, query.search, **equal)
 
 
 @routes("GET /v1/jobs/<job_id>")

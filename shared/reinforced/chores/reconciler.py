@@ -84,9 +84,10 @@ def _clear(db: Database, objects: Objects, job_id: str) -> bool:
     ):
         if job.status not in FINISHED or job.replay in replays.PENDING:
             return False
-        keys -= {job.checkpoint, *(artifact.key for artifact in job.artifacts)}
+        keys -= {stored.key for stored in (job.checkpoint, *job.artifacts) if stored}
     if not keys:
         return True
-    heirs = db.rows(sa.select(jobs.c.parent_checkpoint).where(jobs.c.parent_checkpoint.in_(keys)).distinct())
-    objects.delete(keys - {heir.parent_checkpoint for heir in heirs})
-    return not heirs
+    heirs = sa.select(jobs.c.inheritance).where(jobs.c.from_job == job_id, jobs.c.inheritance.is_not(None))
+    pinned = {stored.key for row in db.rows(heirs.distinct()) for _, stored in row.inheritance if stored}
+    objects.delete(keys - pinned)
+    return not keys & pinned

@@ -115,8 +115,8 @@ class Evaluation(Section):
 class Spec(Section):
     """A training job. Only `env` is required."""
 
-    env: Text
-    """A Gymnasium environment id, such as `CartPole-v1`."""
+    env: Text = ""
+    """A Gymnasium environment id, such as `CartPole-v1`. Required, unless `from_job` supplies it."""
     env_kwargs: Annotated[dict[Text, JsonValue], Field(max_length=limits.MAX_KWARG_ITEMS)] = {}
     """Arguments of the environment, from those that `/v1/envs` lists."""
     preset: Annotated[Literal["classic", "trajectory", "textbook"], AnyCase] | None = None

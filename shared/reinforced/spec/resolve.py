@@ -26,7 +26,9 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
     """Fill in every default and the seed, or raise SpecError. `parent` is the spec of `from_job`."""
     if not isinstance(request, Spec):
         request = parse(Spec, request)
-    env = find(request.env, shipped() if catalogue is None else catalogue)
+    if not (env_id := request.env or (parent and parent.env)):
+        raise SpecError.at("env", None, "is required, unless from_job supplies it")
+    env = find(env_id, shipped() if catalogue is None else catalogue)
     asked = request.model_dump(exclude_unset=True)
     if request.preset:
         base = defaults.presets()[request.preset]

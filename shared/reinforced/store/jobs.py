@@ -47,9 +47,20 @@ def unfinished(db: Database, job_ids: Collection[str]) -> set[str]:
     return {row.id for row in db.rows(_STATUSES, ids=list(job_ids)) if row.status not in FINISHED}
 
 
-def page(db: Database, limit: int, before: int | None, tag: str | None, **equal: str | None) -> Page[Job]:
+def page(
+    db: Database,
+    limit: int,
+    before: int | None,
+    tag: str | None,
+    search: str | None = None,
+    **equal: str | None,
+) -> Page[Job]:
     """Newest first. `equal` filters by columns; None leaves a filter out."""
     filters = [jobs.c[name] == value for name, value in equal.items() if value is not None]
+    if text := (search or "").strip().casefold():
+        filters.append(
+            jobs.c.name.contains(text, autoescape=True) | jobs.c.id.startswith(text, autoescape=True)
+        )
     number = jobs.c.number
     if tag is not None and filters:
         filters.append(_has_tag(db, tag))

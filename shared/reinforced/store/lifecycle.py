@@ -3,7 +3,7 @@
     (none)  -> queued      submit
     queued  -> running     claim       raises `attempts` and takes a lease
     queued  -> cancelled   cancel
-    running -> running     renew, save, cancel (which only asks the worker to stop)
+    running -> running     renew, save, start_over, cancel (which only asks the worker to stop)
     running -> succeeded   finish
     running -> failed      finish; or lose, expire, once too many leases were lost with no new checkpoint
     running -> cancelled   finish; or hand_back, lose, expire, after a cancel
@@ -27,7 +27,7 @@ from reinforced.spec import Spec
 from reinforced.spec.validation import SpecError
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.series import Chunk
-from reinforced.store.tables import StoredArtifact, chunks, jobs, litter, tags
+from reinforced.store.tables import Inheritance, StoredArtifact, StoredObject, chunks, jobs, litter, tags
 from reinforced.store.workers import Abilities
 
 log = structlog.get_logger(__name__)
@@ -53,8 +53,8 @@ class Attempt:
     number: int
     spec: Spec
     progress: Progress
-    checkpoint: str | None
-    parent_checkpoint: str | None
+    checkpoint: StoredObject | None
+    inheritance: Inheritance | None
 
     @property
     def current(self) -> Where:
@@ -67,7 +67,7 @@ class Save:
 
     progress: Progress
     chunks: Sequence[Chunk]
-    checkpoint: str | None
+    checkpoint: StoredObject | None
     artifacts: list[StoredArtifact]
 
 
@@ -83,7 +83,7 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
             f"{queued:,} jobs wait, and {len(rows):,} more would pass the limit of {max_queued:,}"
         )
     parents = {row["spec"].from_job for row in rows} - {None}
-    checkpoints = {parent: _pin_checkpoint(connection, parent) for parent in parents}
+    inheritances = {parent: _inherit(connection, parent) for parent in parents}
     complete: list[dict[str, Any]] = [
         row
         | {
@@ -91,7 +91,9 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
             "env": row["spec"].env,
             "device": row["spec"].device,
             "priority": int("sweep_id" in row),
-            "parent_checkpoint": checkpoints.get(row["spec"].from_job),
+            "name": row["spec"].name.casefold(),
+            "from_job": row["spec"].from_job,
+            "inheritance": inheritances.get(row["spec"].from_job),
         }
         for row in rows
     ]
@@ -105,11 +107,14 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
     return [row["id"] for row in complete]
 
 
-def _pin_checkpoint(connection: sa.Connection, job_id: str) -> str:
-    # The lock holds off a delete until the janitor can see that this checkpoint is needed.
-    query = sa.select(jobs.c.checkpoint).where(jobs.c.id == job_id).with_for_update(read=True)
-    if checkpoint := connection.scalar(query):
-        return str(checkpoint)
+def _inherit(connection: sa.Connection, job_id: str) -> Inheritance:
+    # The lock holds off a delete until the janitor can see that these objects are needed.
+    query = sa.select(*jobs.c["checkpoint", "artifacts"]).where(
+        jobs.c.id == job_id, jobs.c.checkpoint.is_not(None)
+    )
+    if parent := connection.execute(query.with_for_update(read=True)).first():
+        policies = (each for each in parent.artifacts if each.name == "policy.safetensors")
+        return Inheritance(checkpoint=parent.checkpoint, policy=next(policies, None))
     raise SpecError.at("from_job", job_id, "that job left no checkpoint to train on from; name another")
 
 
@@ -127,7 +132,7 @@ def claim(db: Database, worker_id: str, abilities: Abilities, lease_seconds: flo
             lease_expires_at=Now() + lease_seconds,
             started_at=sa.func.coalesce(jobs.c.started_at, Now()),
         )
-        .returning(*jobs.c["id", "attempts", "spec", "saved_progress", "checkpoint", "parent_checkpoint"])
+        .returning(*jobs.c["id", "attempts", "spec", "saved_progress", "checkpoint", "inheritance"])
     )
     return Attempt(*taken[0]) if taken else None
 
@@ -146,6 +151,15 @@ def renew(
 def save(db: Database, attempt: Attempt, saved: Save) -> None:
     with db.write() as connection:
         _save(db, connection, attempt, saved)
+
+
+def start_over(db: Database, attempt: Attempt) -> None:
+    """Forget all that a job has saved. Its checkpoint is lost, and the same spec gives the same run again."""
+    nothing = {"progress": Progress(), "saved_progress": Progress(), "checkpoint": None, "artifacts": []}
+    with db.write() as connection:
+        if not connection.execute(jobs.update().where(attempt.current).values(nothing)).rowcount:
+            raise Fenced
+        connection.execute(chunks.delete().where(chunks.c.job_id == attempt.job_id))
 
 
 def finish(
@@ -234,7 +248,7 @@ def _release(db: Database, which: Where, lost: int) -> Sequence[str]:
 
 def _end(connection: sa.Connection, which: Where, status: Status, **outcome: Any) -> Sequence[str]:
     update = jobs.update().where(which).returning(jobs.c.id)
-    update = update.values(status=status, finished_at=Now(), parent_checkpoint=None, **_UNLEASED, **outcome)
+    update = update.values(status=status, finished_at=Now(), inheritance=None, **_UNLEASED, **outcome)
     ended = connection.scalars(update).all()
     note_litter(connection, ended)
     return ended

@@ -7,13 +7,27 @@ import sqlalchemy as sa
 from pydantic import JsonValue, TypeAdapter
 
 from reinforced.environments.catalogue import EnvInfo
-from reinforced.outcome import Progress, Result
+from reinforced.outcome import Progress, Record, Result
 from reinforced.resources import Artifact, JobError
 from reinforced.spec import Spec
 
 
-class StoredArtifact(Artifact):
+class StoredObject(Record):
     key: str
+    sha256: str | None = None
+    """Null for a checkpoint that 0.1.0 stored."""
+
+
+class StoredArtifact(Artifact, StoredObject):
+    sha256: str
+
+
+class Inheritance(Record):
+    """The objects that a job takes over from its `from_job`."""
+
+    checkpoint: StoredObject
+    policy: StoredObject | None
+    """The published weights. Null only where 0.1.0 had deleted them already."""
 
 
 class Document(sa.TypeDecorator[Any]):
@@ -85,12 +99,15 @@ jobs = sa.Table(
     sa.Column("cancel_requested", sa.Boolean, nullable=False, default=False),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double, index=True),
-    sa.Column("checkpoint", sa.Text),
-    sa.Column("parent_checkpoint", sa.Text, index=True),  # of from_job, until this job ends
+    sa.Column("name", sa.Text),  # the spec's, case-folded for searching
+    sa.Column("from_job", sa.Text, index=True),
+    sa.Column("checkpoint", Document(StoredObject)),
+    sa.Column("inheritance", Document(Inheritance)),  # until this job ends
     sa.Column("replay", sa.Text, index=True),
     sa.Column("replay_attempts", sa.Integer, nullable=False, default=0),
     sa.Column("replay_expires_at", sa.Double),
     sa.Column("replay_error", Document(str)),
+    sa.Column("request", Document(dict[str, JsonValue])),
     sa.Column("spec", Document(Spec), nullable=False),
     sa.Column("progress", Document(Progress), nullable=False, default=Progress()),
     sa.Column("saved_progress", Document(Progress), nullable=False, default=Progress()),
