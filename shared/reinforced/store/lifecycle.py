@@ -155,9 +155,11 @@ def save(db: Database, attempt: Attempt, saved: Save) -> None:
 
 def start_over(db: Database, attempt: Attempt) -> None:
     """Forget all that a job has saved. Its checkpoint is lost, and the same spec gives the same run again."""
-    nothing = {"progress": Progress(), "saved_progress": Progress(), "checkpoint": None, "artifacts": []}
+    fresh = jobs.update().values(
+        progress=Progress(), saved_progress=Progress(), checkpoint=None, artifacts=[]
+    )
     with db.write() as connection:
-        if not connection.execute(jobs.update().where(attempt.current).values(nothing)).rowcount:
+        if not connection.execute(fresh.where(attempt.current)).rowcount:
             raise Fenced
         connection.execute(chunks.delete().where(chunks.c.job_id == attempt.job_id))
 
