@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from reinforced.resources import Sweep, SweepGroup, SweepRun
-from reinforced.store.sweeps import Run, Setting, StoredSweep
+from reinforced.resources import Sweep, SweepGroup, SweepRun, SweepSetting
+from reinforced.store.sweeps import Run, StoredSweep
 
 _RESAMPLES = 2000
 
@@ -29,6 +29,7 @@ def rank(sweep: StoredSweep) -> Sweep:
         **dict(sweep.summary),
         request=sweep.request,
         groups=groups,
+        waiting_for=sweep.waiting_for,
         best_job_id=best.job_id if best else None,
         best_policy_url=f"/v1/jobs/{best.job_id}/artifacts/policy.onnx" if best else None,
     )
@@ -46,7 +47,7 @@ def _score(run: Run) -> float | None:
 
 
 def _group(
-    setting: Setting, members: Sequence[Run], worst: float | None, threshold: float | None
+    setting: SweepSetting, members: Sequence[Run], worst: float | None, threshold: float | None
 ) -> SweepGroup:
     runs = [
         SweepRun(
@@ -63,7 +64,7 @@ def _group(
     steps = [run.steps_to_target for run in runs if run.steps_to_target is not None]
     has_target = threshold is not None or any(run.spec.stop.target_return is not None for run in members)
     return SweepGroup(
-        settings=setting,
+        **dict(setting),
         iqm=float(_iqm(scores)) if scores else None,
         interval=_interval(scores) if len(scores) > 1 else None,
         reached_target=len(steps) / len(scores) if scores and has_target else None,

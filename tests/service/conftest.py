@@ -36,6 +36,14 @@ def idle(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def idle_db(idle):
+    """The database of `idle`, for a test that plays the worker."""
+    database = Database(Settings(data_dir=idle.data_dir))
+    yield database
+    database.engine.dispose()
+
+
 @pytest.fixture(scope="session")
 def unruly(tmp_path_factory):
     """The service with environments that misbehave, and little patience for them."""

@@ -6,8 +6,9 @@ from reinforced.environments.catalogue import shipped
 from reinforced.outcome import Progress, Result
 from reinforced.spec.resolve import resolve
 from reinforced.store import lifecycle
+from reinforced.store.database import Now
 from reinforced.store.series import EPISODES
-from reinforced.store.tables import StoredObject
+from reinforced.store.tables import StoredObject, jobs
 from reinforced.store.workers import Abilities
 from tests.processes import eventually
 
@@ -32,6 +33,15 @@ def unruly_job(settings=None, **kwargs):
 def queue_job(db, **request):
     with db.write() as connection:
         [job_id] = lifecycle.submit(connection, [{"spec": resolve({"env": "CartPole-v1"} | request)}], 1000)
+    return job_id
+
+
+def ended_job(db, **request):
+    """A job that has a checkpoint to train on from. It overtakes whatever else is queued."""
+    job_id = queue_job(db, **request)
+    with db.write() as connection:
+        ended = {"status": "cancelled", "checkpoint": CHECKPOINT, "finished_at": Now()}
+        connection.execute(jobs.update().where(jobs.c.id == job_id).values(ended))
     return job_id
 
 

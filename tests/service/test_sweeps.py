@@ -1,5 +1,6 @@
 """Sweeps through the API, and their statistics against a separate computation."""
 
+import copy
 import csv
 import io
 import itertools
@@ -8,12 +9,12 @@ import statistics
 import numpy as np
 import pytest
 
-from reinforced.resources import SweepSummary
+from reinforced.resources import SweepSetting, SweepSummary
 from reinforced.spec.resolve import resolve
 from reinforced.store.sweeps import Run, StoredSweep
 from reinforced_api.ranking import rank
 from tests.processes import eventually
-from tests.service.samples import BRIEF, ENDLESS, result_of
+from tests.service.samples import BRIEF, ENDLESS, ended_job, result_of
 
 RATE = "hyperparameters.learning_rate"
 CARTPOLE = {"env": "CartPole-v1"}
@@ -52,7 +53,8 @@ def ranked(*groups, threshold=475, **request):
         for seed, run in enumerate(members)
     ]
     summary = SweepSummary(id="", status="running", name="", env=spec.env, counts={}, created_at=0)
-    return rank(StoredSweep(summary, {}, [{"group": group} for group in range(len(groups))], runs, threshold))
+    settings = [SweepSetting(settings={"group": group}) for group in range(len(groups))]
+    return rank(StoredSweep(summary, {}, settings, runs, threshold))
 
 
 def test_a_sweep_ranks_its_groups_as_their_jobs_say(service):
@@ -112,12 +114,15 @@ def test_a_group_of_failures_never_wins_on_the_score_that_it_borrows():
     assert ([group.settings["group"] for group in sweep.groups], sweep.best_job_id) == ([1, 0], "1.0")
 
 
-def test_a_sweep_over_parents_must_share_an_evaluation_seed(service):
-    parents = [service.run(BRIEF | {"evaluation": {"episodes": 1, "seed": seed}})["id"] for seed in (1, 2)]
-    response = service.http.post(
-        "/v1/sweeps", json={"base": BRIEF, "grid": {"from_job": parents}, "seeds": [1]}
-    )
-    assert response.json()["errors"][0]["field"] == "base.evaluation.seed"
+def test_a_sweep_over_parents_takes_their_environment_and_evaluation_seed_if_they_share_them(idle, idle_db):
+    def plan(*requests):
+        parents = [ended_job(idle_db, **request) for request in requests]
+        request = {"base": {}, "grid": {"from_job": parents}, "seeds": [1]}
+        return idle.http.post("/v1/sweeps/dry-run", json=request).json()
+
+    assert plan({}, {})["spec"]["env"] == "CartPole-v1"
+    assert plan({}, {"env": "Acrobot-v1"})["errors"][0]["field"] == "grid.from_job"
+    assert plan({}, {"evaluation": {"seed": 2}})["errors"][0]["field"] == "base.evaluation.seed"
 
 
 def test_scores_follow_the_evaluation_mode_and_no_target_gives_no_share():
@@ -163,6 +168,28 @@ def test_a_sweep_of_a_thousand_is_made_once_cancelled_and_deleted(idle):
     assert idle.http.delete(path).status_code == 204
     assert idle.get("/v1/jobs", sweep=cancelled["id"])["items"] == []
     assert idle.http.delete(path).status_code == idle.http.get(path).status_code == 404
+
+
+def test_a_plan_and_its_sweep_show_all_that_differs_between_the_groups(idle):
+    baseline = "hyperparameters.baseline"
+    request = {"base": CARTPOLE | {"name": "b"}, "grid": {baseline: ["value", "none"]}, "seeds": [4, 5]}
+    before = idle.get("/v1/sweeps")
+    plan = idle.http.post("/v1/sweeps/dry-run", json=request).raise_for_status().json()
+    assert (plan["jobs"], plan["spec"]["seed"], idle.get("/v1/sweeps")) == (4, None, before)
+    sweep = idle.get(submit(idle, **request))
+    assert sweep["waiting_for"] == "a worker: none is running"
+    for planned, group in zip(plan["groups"], sweep["groups"], strict=True):
+        assert planned == {"settings": group["settings"], "implied": group["implied"]}
+        assert not {baseline, "hyperparameters.gamma", "seed"} & group["implied"].keys()
+        expected = copy.deepcopy(plan["spec"]) | {"seed": 5}
+        for path, value in (group["settings"] | group["implied"]).items():
+            section, name = path.split(".")
+            expected[section][name] = value
+        job = idle.job(group["runs"][1]["job_id"])
+        assert job["spec"] == expected
+        asked = {"hyperparameters": {"baseline": group["settings"][baseline]}, "seed": 5}
+        assert job["request"] == request["base"] | asked
+    assert idle.http.post(f"/v1/sweeps/{sweep['id']}/cancel").json()["waiting_for"] is None
 
 
 def test_a_single_job_does_not_wait_for_a_sweep(service):

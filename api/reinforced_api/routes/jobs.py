@@ -6,7 +6,7 @@ from reinforced import queue
 from reinforced.resources import FINISHED, Job, Page, Status
 from reinforced.spec import Spec, Text
 from reinforced.store import jobs, lifecycle, submissions, tables
-from reinforced_api.admission import admit
+from reinforced_api.admission import Admission
 from reinforced_api.context import context
 from reinforced_api.endpoints import Routes
 from reinforced_api.routes.common import CANCEL_SECONDS, Listing, Wait, found
@@ -43,7 +43,7 @@ def submit_job(body: Spec, idempotency_key: str | None) -> Job:
     service = context()
 
     def create(stamp: submissions.Stamp) -> str:
-        spec = admit(body)
+        spec = Admission().admit(body)
         row = {"spec": spec, "request": body.model_dump(exclude_unset=True)}
         with service.db.write() as connection:
             [job_id] = lifecycle.submit(connection, [row | stamp], service.settings.max_queued_jobs)
@@ -60,7 +60,7 @@ def plan_job(body: Spec) -> Spec:
 
     The answer is the spec that would run. A seed that the request leaves out stays null.
     """
-    return admit(body).model_copy(update={"seed": body.seed})
+    return Admission().admit(body).model_copy(update={"seed": body.seed})
 
 
 @routes("GET /v1/jobs")

@@ -7,9 +7,10 @@ import structlog
 from flask import Response
 
 from reinforced import queue
-from reinforced.resources import Page, Sweep, SweepRequest, SweepSummary
+from reinforced.groups import describe
+from reinforced.resources import Page, Sweep, SweepPlan, SweepRequest, SweepSummary
 from reinforced.store import submissions, sweeps, tables, workers
-from reinforced_api.admission import admit_sweep
+from reinforced_api import grid
 from reinforced_api.context import context
 from reinforced_api.curves import curves_csv
 from reinforced_api.downloads import download
@@ -30,7 +31,7 @@ def submit_sweep(body: SweepRequest, idempotency_key: str | None) -> Sweep:
     service = context()
 
     def create(stamp: submissions.Stamp) -> str:
-        groups = admit_sweep(body)
+        groups = grid.expand(body)
         fleet = workers.live(service.db)
         sweep_id = sweeps.create(service.db, body, groups, stamp, service.settings.max_queued_jobs)
         for device, count in Counter(spec.device for _, spec in groups).items():
@@ -39,6 +40,20 @@ def submit_sweep(body: SweepRequest, idempotency_key: str | None) -> Sweep:
         return sweep_id
 
     return rank(_find(submissions.once(service.db, tables.sweeps, idempotency_key, body, create)))
+
+
+@routes("POST /v1/sweeps/dry-run")
+def plan_sweep(body: SweepRequest) -> SweepPlan:
+    """Resolve a sweep without making it.
+
+    The answer counts its jobs, and shows all that would differ between its groups.
+    """
+    groups = grid.expand(body)
+    return SweepPlan(
+        jobs=len(groups) * len(body.seeds),
+        spec=groups[0][1].model_copy(update={"seed": None}),
+        groups=describe(groups),
+    )
 
 
 @routes("GET /v1/sweeps")

@@ -1,6 +1,10 @@
-"""A job keeps its request, its name and its parent, and names each of its objects with a digest."""
+"""A job keeps its request, its name and its parent, and names each of its objects with a digest.
+
+A sweep keeps all that differs between its groups.
+"""
 
 import json
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,8 +16,11 @@ _BATCH = 1000
 _ADDED = "name", "from_job", "request", "inheritance"
 
 jobs = sa.table(
-    "jobs", *map(sa.column, ("number", "id", "spec", "checkpoint", "parent_checkpoint", "artifacts", *_ADDED))
+    "jobs",
+    *map(sa.column, ("number", "id", "sweep_id", "sweep_group", "spec")),
+    *map(sa.column, ("checkpoint", "parent_checkpoint", "artifacts", *_ADDED)),
 )
+sweeps = sa.table("sweeps", sa.column("id"), sa.column("settings"))
 
 
 def upgrade() -> None:
@@ -28,6 +35,9 @@ def upgrade() -> None:
     op.drop_index("ix_jobs_parent_checkpoint", "jobs")
     op.drop_column("jobs", "parent_checkpoint")
     op.create_index("ix_jobs_from_job", "jobs", ["from_job"])
+    for sweep_id in connection.scalars(sa.select(sweeps.c.id)).all():
+        settings = json.dumps(_settings(connection, sweep_id))
+        connection.execute(sweeps.update().where(sweeps.c.id == sweep_id).values(settings=settings))
 
 
 def _columns(
@@ -45,3 +55,28 @@ def _columns(
         "checkpoint": checkpoint and json.dumps({"key": checkpoint}),
         "inheritance": inheritance,
     }
+
+
+def _settings(connection: sa.Connection, sweep_id: str) -> list[dict[str, Any]]:
+    """What the grid implied is read off the specs of the jobs that are left."""
+    stored = connection.execute(sa.select(sweeps.c.settings).where(sweeps.c.id == sweep_id))
+    settings = json.loads(stored.scalar_one())
+    members = connection.execute(sa.select(*jobs.c["sweep_group", "spec"]).where(jobs.c.sweep_id == sweep_id))
+    specs = {group: _by_path(json.loads(spec)) for group, spec in members}
+    first = next(iter(specs.values()), {})
+    differing = {
+        path for spec in specs.values() for path in spec | first if spec.get(path) != first.get(path)
+    }
+    implied = differing - {"seed"} - set.intersection(*(set(_by_path(setting)) for setting in settings))
+    return [
+        {"settings": setting, "implied": {k: v for k, v in specs.get(group, {}).items() if k in implied}}
+        for group, setting in enumerate(settings)
+    ]
+
+
+def _by_path(fields: dict[str, Any]) -> dict[str, Any]:
+    paths: dict[str, Any] = {}
+    for key, value in fields.items():
+        is_section = isinstance(value, dict) and "." not in key
+        paths |= {f"{key}.{name}": part for name, part in value.items()} if is_section else {key: value}
+    return paths

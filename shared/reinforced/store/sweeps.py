@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 import sqlalchemy as sa
-from pydantic import JsonValue
 
+from reinforced.groups import Group, describe, overlay
 from reinforced.outcome import Result
-from reinforced.resources import Page, Status, SweepRequest, SweepSummary
+from reinforced.resources import Page, Status, SweepRequest, SweepSetting, SweepSummary
 from reinforced.spec import Spec
 from reinforced.store import lifecycle, workers
 from reinforced.store.database import Database, Now, Row, Where
 from reinforced.store.submissions import Stamp
 from reinforced.store.tables import jobs, sweeps
-
-Setting = dict[str, JsonValue]
 
 _SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "created_at"])
 _STATUSES: tuple[Status, ...] = get_args(Status)
@@ -35,11 +33,12 @@ class Run:
 class StoredSweep:
     summary: SweepSummary
     request: dict[str, Any]
-    settings: list[Setting]
+    settings: list[SweepSetting]
     runs: list[Run]
     reward_threshold: float | None
+    waiting_for: str | None = None
 
-    def groups(self) -> list[tuple[Setting, list[Run]]]:
+    def groups(self) -> list[tuple[SweepSetting, list[Run]]]:
         members: list[list[Run]] = [[] for _ in self.settings]
         for run in self.runs:
             members[run.group].append(run)
@@ -47,21 +46,26 @@ class StoredSweep:
 
 
 def create(
-    db: Database, request: SweepRequest, groups: Sequence[tuple[Setting, Spec]], stamp: Stamp, max_queued: int
+    db: Database, request: SweepRequest, groups: Sequence[Group], stamp: Stamp, max_queued: int
 ) -> str:
     """All or nothing. Jobs queue seed by seed, so that every group has a first result early."""
-    sweep_id = lifecycle.new_id()
+    sweep_id, asked = lifecycle.new_id(), request.model_dump(exclude_unset=True)
     rows = [
-        {"spec": spec.model_copy(update={"seed": seed}), "sweep_id": sweep_id, "sweep_group": group}
+        {
+            "spec": spec.model_copy(update={"seed": seed}),
+            "request": overlay(asked["base"], setting) | {"seed": seed},
+            "sweep_id": sweep_id,
+            "sweep_group": index,
+        }
         for seed in request.seeds
-        for group, (_, spec) in enumerate(groups)
+        for index, (setting, spec) in enumerate(groups)
     ]
     insert = sweeps.insert().values(
         id=sweep_id,
         name=request.base.name,
         env=groups[0][1].env,
-        request=request.model_dump(exclude_unset=True),
-        settings=[setting for setting, _ in groups],
+        request=asked,
+        settings=describe(groups),
         created_at=Now(),
         **stamp,
     )
@@ -80,7 +84,10 @@ def get(db: Database, sweep_id: str) -> StoredSweep | None:
     [sweep] = found
     env = workers.catalogue(db).get(sweep.env)
     threshold = env.reward_threshold if env else None
-    return StoredSweep(_summary(sweep, counts), sweep.request, sweep.settings, runs, threshold)
+    fleet = workers.live(db)
+    reasons = (workers.why_waiting(run.spec, fleet) for run in runs if run.status == "queued")
+    waiting_for = next(filter(None, reasons), None)
+    return StoredSweep(_summary(sweep, counts), sweep.request, sweep.settings, runs, threshold, waiting_for)
 
 
 def page(db: Database, limit: int, before: int | None) -> Page[SweepSummary]:

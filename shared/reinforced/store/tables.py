@@ -8,7 +8,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
-from reinforced.resources import Artifact, JobError
+from reinforced.resources import Artifact, JobError, SweepSetting
 from reinforced.spec import Spec
 
 
@@ -78,7 +78,7 @@ sweeps = sa.Table(
     sa.Column("name", sa.Text, nullable=False),
     sa.Column("cancelled", sa.Boolean, nullable=False, default=False),
     sa.Column("request", Document(dict[str, JsonValue]), nullable=False),
-    sa.Column("settings", Document(list[dict[str, JsonValue]]), nullable=False),  # by jobs.sweep_group
+    sa.Column("settings", Document(list[SweepSetting]), nullable=False),  # by jobs.sweep_group
     sqlite_autoincrement=True,
 )
 
