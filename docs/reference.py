@@ -15,7 +15,8 @@ INTRODUCTION = f"""\
 
 # The job spec
 
-Only `env` is required, and an unknown field is an error. [The algorithm](algorithm.md) has the formulas.
+Only `env` is required, and an unknown field is an error. `reinforced train ENV --dry-run` shows what a
+request would run. [The algorithm](algorithm.md) has the formulas.
 
 A value comes from the first of these that has it:
 
@@ -24,14 +25,26 @@ A value comes from the first of these that has it:
    [tuned defaults](#tuned-defaults);
 3. the general defaults in the tables below.
 
-Only requested values can contradict each other. An inherited one gives way: it becomes null where it no
-longer applies, and the batch is adjusted to fit a requested `num_envs`. With no critic, or with `episode`
-returns, an inherited `steps_per_update` becomes one whole episode for each environment. Where a field can be
-null, that asks for its default, except in `max_grad_norm`. A job's `spec` shows the outcome, and posting it
-again repeats the run.
+A job's `request` holds what was asked and its `spec` what ran. Posting that spec again repeats the run.
 
-A `stop` replaces the default one, but keeps its budget if it names neither steps nor episodes. The general
-one is {defaults.GENERAL_MAX_STEPS:,} steps, with the environment's reward threshold as its target."""
+## What follows from a request
+
+Every requested field takes effect, or the request is refused. What you leave out adapts to what you set:
+
+| you set | and so |
+|---|---|
+| a field that another needs, such as `gae_lambda` | the other follows: here `baseline` becomes `value` |
+| a field that makes others useless, such as `baseline: mean` | those become null |
+| `baseline: none` | `normalize_advantages` is off, since it would subtract a mean |
+| no critic, or `episode` returns | a batch is one whole episode from each environment |
+| more `num_envs` | the batch grows, so that each environment still takes 32 steps in it |
+| a larger batch | the budget grows with it, so that there are as many updates |
+| anything in `stop` | there is no default target. The budget stays, unless you set steps or episodes |
+| `from_job` | `env`, `env_kwargs` and the rest come from that job, and yours are merged in |
+
+The general budget is {defaults.GENERAL_MAX_STEPS:,} steps, and the general target is the environment's reward
+threshold. A field that is empty or null counts as left out, except `max_grad_norm`, where null means no
+clipping. A number or a boolean may be in quotes."""
 
 
 def code(value: Any) -> str:
@@ -56,7 +69,7 @@ def fields(title: str, model: type[BaseModel]) -> Iterator[str]:
     for name, schema in model.model_json_schema()["properties"].items():
         if "$ref" not in schema:
             default = code(schema["default"]) if "default" in schema else "required"
-            yield f"| `{name}` | {accepted(schema)} | {default} | {schema['description']} |"
+            yield f"| `{name}` | {accepted(schema)} | {default} | {' '.join(schema['description'].split())} |"
 
 
 def presets() -> Iterator[str]:

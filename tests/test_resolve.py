@@ -120,7 +120,7 @@ def test_inherited_settings_that_no_longer_apply_give_way():
 
 
 def test_a_requested_number_of_environments_is_never_changed():
-    assert resolve(cartpole(num_envs=100)).hyperparameters.steps_per_update == 2100
+    assert resolve(cartpole(num_envs=30)).hyperparameters.steps_per_update == 2070
     chosen = resolve(cartpole(num_envs=64) | {"preset": "classic"}).hyperparameters
     assert (chosen.num_envs, chosen.episodes_per_update) == (64, 64)
 
@@ -135,7 +135,8 @@ def test_a_stop_replaces_the_default_one_but_keeps_a_budget():
 def test_a_job_that_trains_on_inherits_its_parents_settings_and_shape():
     parent = resolve({"env": "Pendulum-v1", "env_kwargs": {"g": 5}, "hyperparameters": {"hidden_sizes": [7]}})
     child = resolve({"env": "Pendulum-v1", "from_job": "x"}, parent=parent)
-    assert (child.hyperparameters, child.env_kwargs) == (parent.hyperparameters, {"g": 5})
+    assert dict(child.hyperparameters) == dict(parent.hyperparameters) | {"initial_std": None}
+    assert child.env_kwargs == {"g": 5}
     with pytest.raises(SpecError, match=r"hidden_sizes: from_job's policy has \[7\]"):
         resolve(
             {"env": "Pendulum-v1", "from_job": "x", "hyperparameters": {"hidden_sizes": [8]}}, parent=parent

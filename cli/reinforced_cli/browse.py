@@ -18,13 +18,15 @@ from reinforced_cli.terminal import note, number, say, say_facts, say_json, say_
 @click.option("--env", help="Only jobs on this environment.")
 @click.option("--tag", help="Only jobs with this tag.")
 @click.option("--sweep", metavar="ID", help="Only the jobs of this sweep.")
+@click.option("--from-job", metavar="ID", help="Only the jobs that train on from this one.")
+@click.option("--search", help="Only jobs whose name holds this, or whose id begins with it.")
 @click.option("--sweeps", is_flag=True, help="List sweeps, not jobs.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N")
 @with_client
 def list_(client: Client, sweeps: bool, limit: int, as_json: bool, **filters: Any) -> None:
     """List jobs or sweeps, newest first."""
     if sweeps and any(filters.values()):
-        raise click.UsageError("--status, --env, --tag and --sweep filter jobs; leave out --sweeps")
+        raise click.UsageError("the filters apply to jobs; leave out --sweeps")
     found: list[Any] = list(islice(client.sweeps() if sweeps else client.jobs(**filters), limit + 1))
     shown = found[:limit]
     if as_json:
@@ -45,7 +47,9 @@ def list_(client: Client, sweeps: bool, limit: int, as_json: bool, **filters: An
 def _job_cells(job: Job) -> list[str]:
     score = number(getattr(job.result.evaluation, job.spec.evaluation.mode).mean if job.result else None)
     steps = f"{job.progress.steps:,}"
-    return [job.id, job.status, job.spec.env, steps, score, time_text(job.created_at), job.spec.name]
+    warnings = ", ".join(warning.code for warning in job.result.warnings) if job.result else ""
+    status = f"{job.status} ({warnings})" if warnings else job.status
+    return [job.id, status, job.spec.env, steps, score, time_text(job.created_at), job.spec.name]
 
 
 @click.command()

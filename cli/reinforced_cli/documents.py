@@ -1,6 +1,7 @@
 """JSON and YAML as people write them, in files and in flags."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
@@ -36,6 +37,8 @@ def read_value(text: str) -> Any:
 
 def read_list(text: str) -> Any:
     """Values with commas between them."""
+    if grouped := re.search(r"(?<![\d.])\d+,0\d\d\b", text):
+        raise ValueError(f"{grouped[0]} could be one number or two; leave out thousands separators")
     return _yaml(f"[{_filled(text)}]")
 
 
@@ -48,12 +51,6 @@ def split_assignment(text: str) -> tuple[str, str]:
     if not equals:
         raise ValueError(f"{text!r} should be NAME=VALUE")
     return name.strip(), value
-
-
-def merged(base: Any, over: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(over, dict)):
-        return over
-    return base | {name: merged(base.get(name), value) for name, value in over.items()}
 
 
 def _filled(text: str) -> str:

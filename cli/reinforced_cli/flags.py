@@ -7,7 +7,8 @@ import click
 from click.core import ParameterSource
 
 from reinforced.spec import Spec
-from reinforced_cli.documents import Document, merged, read_assignments, read_list, read_value
+from reinforced.spec.documents import merged
+from reinforced_cli.documents import Document, read_assignments, read_list, read_value
 
 Schema = dict[str, Any]
 
@@ -45,8 +46,9 @@ class SpecOption(click.Option):
             return given
         if self.nullable and given.lower() in ("none", "null"):
             return None
-        if self.kind == "array" and "[" not in given:
-            return read_list(given)
+        if self.kind == "array":
+            items = read_list(given)
+            return items[0] if "[" in given and len(items) == 1 else items
         return given if self.kind == "string" else read_value(given)
 
 

@@ -59,9 +59,11 @@ def share_done(work: Job | Sweep) -> float:
 
 def _state(work: Job | Sweep) -> str:
     if isinstance(work, Sweep):
-        return counts_text(work)
+        return counts_text(work) + (f", waiting for {work.waiting_for}" if work.waiting_for else "")
     if work.status == "queued" or work.waiting_for:
         return f"waiting for {work.waiting_for or 'a free worker'}"
+    if work.progress.evaluating:
+        return f"{progress_text(work.progress)}, now evaluating"
     share = share_done(work)
     left = f", at most {work.progress.seconds * (1 - share) / share:,.0f} s left" if share else ""
     return progress_text(work.progress) + left

@@ -6,6 +6,7 @@ from typing import Any
 
 from reinforced.outcome import Progress, Score
 from reinforced.resources import Job, Sweep, SweepGroup, SweepSummary
+from reinforced.spec import Stop
 from reinforced_cli.terminal import number, say, say_facts, say_json, say_table
 
 
@@ -38,6 +39,14 @@ def settings_text(settings: dict[str, Any]) -> str:
     )
 
 
+def stop_text(stop: Stop) -> str:
+    forms = {"max_steps": "{:,} steps", "max_episodes": "{:,} episodes", "max_seconds": "{:,g} s"}
+    budget = " or ".join(form.format(value) for name, form in forms.items() if (value := getattr(stop, name)))
+    if stop.target_return is None:
+        return f"{budget}, with no target"
+    return f"a mean return of {stop.target_return:,g}, or {budget}"
+
+
 def time_text(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
@@ -51,6 +60,7 @@ def _report_job(job: Job) -> None:
             "name": job.spec.name,
             "tags": ", ".join(job.spec.tags),
             "sweep": job.sweep_id,
+            "from job": job.spec.from_job,
             "env": f"{job.spec.env}, seed {job.spec.seed}",
             "status": f"{job.status}, stopped by {result.stop_reason}" if result else job.status,
             "waits for": job.waiting_for,
@@ -61,6 +71,8 @@ def _report_job(job: Job) -> None:
             "error": error and f"{error.code}: {error.message}",
         }
     )
+    for warning in result.warnings if result else ():
+        say(f"\nWarning: {warning.message}")
     if error and error.traceback:
         say(f"\n{error.traceback.rstrip()}")
 
@@ -73,6 +85,7 @@ def _report_sweep(sweep: Sweep) -> None:
             "name": sweep.name,
             "env": sweep.env,
             "status": status,
+            "waits for": sweep.waiting_for,
             "best job": sweep.best_job_id,
         }
     )
@@ -92,5 +105,5 @@ def _group_cells(group: SweepGroup) -> list[str]:
         "-" if group.reached_target is None else f"{group.reached_target:.0%}",
         number(group.steps_to_target),
         f"{scored}/{len(group.runs)}" + (f" ({failed} failed)" if failed else ""),
-        settings_text(group.settings),
+        settings_text(group.settings | group.implied),
     ]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,12 +9,13 @@ import click
 
 from reinforced.client import Client
 from reinforced.resources import Job, Sweep
-from reinforced_cli.documents import Document, merged, read_file, read_list, split_assignment
+from reinforced.spec.documents import merged
+from reinforced_cli.documents import Document, read_file, read_list, split_assignment
 from reinforced_cli.errors import if_interrupted
 from reinforced_cli.flags import SpecCommand, field_path
 from reinforced_cli.follow import exit_as, follow
 from reinforced_cli.remote import kind, with_client
-from reinforced_cli.reports import report
+from reinforced_cli.reports import report, stop_text
 from reinforced_cli.saving import F, check_vacant, folder_for, output_options, save
 from reinforced_cli.terminal import note, say, say_json
 
@@ -26,6 +26,7 @@ def submission_options(command: F) -> F:
     for option in (
         click.option("--idempotency-key", help="Run again with the same key, and you get the same job."),
         click.option("-d", "--detach", is_flag=True, help="Print the id and return at once."),
+        click.option("--dry-run", is_flag=True, help="Print what would run, as JSON, and submit nothing."),
         output_options,
         click.option("-f", "--file", type=click.File("rb"), help="JSON or YAML, or - for stdin. Flags win."),
         click.argument("env", required=False),
@@ -40,10 +41,11 @@ def submission_options(command: F) -> F:
 def train(client: Client, env: str | None, file: BinaryIO | None, flagged: Document, **options: Any) -> None:
     """Train a policy on ENV and download it.
 
-    What you leave out takes the environment's tuned default. Ctrl-C stops watching, not the job.
+    What you leave out takes the environment's tuned default, except that any stop option switches the default
+    target off. Ctrl-C stops watching, not the job.
     """
-    spec = merged(read_file(file) if file else {}, flagged | _named(env, file))
-    _run(client, partial(client.submit, spec), **options)
+    spec = merged(read_file(file) if file else {}, _named(env, file, flagged))
+    _run(client, spec, client.plan, client.submit, **options)
 
 
 def _grid(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Document:
@@ -87,37 +89,45 @@ def sweep(
     A file holds `base`, `grid` and `seeds`. The spec's flags change the base.
     """
     request = {"seeds": DEFAULT_SEEDS} | (read_file(file) if file else {})
-    given = {"base": flagged | _named(env, file), "grid": grid} | ({"seeds": seeds} if seeds else {})
-    _run(client, partial(client.submit_sweep, merged(request, given)), **options)
+    given = {"base": _named(env, file, flagged), "grid": grid} | ({"seeds": seeds} if seeds else {})
+    _run(client, merged(request, given), client.plan_sweep, client.submit_sweep, **options)
 
 
-def _named(env: str | None, file: BinaryIO | None) -> Document:
-    if env is None and file is None:
+def _named(env: str | None, file: BinaryIO | None, flagged: Document) -> Document:
+    if env is None and file is None and "from_job" not in flagged:
         raise click.UsageError("name an environment, such as CartPole-v1, or a spec with --file")
     if env and env.lower().endswith((".json", ".yaml", ".yml")):
         raise click.UsageError(f"{env!r} is no environment; to read it as a spec, put --file before it")
-    return {} if env is None else {"env": env}
+    return flagged if env is None else flagged | {"env": env}
 
 
 def _run(
     client: Client,
+    request: Document,
+    plan: Callable[[Document], object],
     submit: Callable[..., Job | Sweep],
+    dry_run: bool,
     idempotency_key: str | None,
     detach: bool,
     output: Path | None,
     force: bool,
     as_json: bool,
 ) -> None:
+    if dry_run:
+        say_json(plan(request))
+        return
     if detach and output:
         raise click.UsageError("--detach downloads nothing; give --output to `reinforced download` later")
     if not idempotency_key:  # with one, the files there may be this very job's
         check_vacant(output, force)
     with if_interrupted("Interrupted while submitting. `reinforced list` shows whether it arrived."):
-        work = submit(idempotency_key=idempotency_key)
+        work = submit(request, idempotency_key=idempotency_key)
     if detach:
         say_json(work) if as_json else say(work.id)
         return
 
+    if isinstance(work, Job):
+        note(f"Training {work.spec.env} until {stop_text(work.spec.stop)}.")
     work = follow(client, work)
     report(work, as_json)
     later = f"reinforced download {work.id}"

@@ -39,7 +39,7 @@ class Learner:
     ) -> None:
         self.settings, self.head, self.device = settings, spaces.head(), device
         self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations)
-        self.distribution = Distribution.of(self.head, settings.initial_std, settings.action_mask)
+        self.distribution = Distribution.of(self.head, settings.initial_std or 1.0, settings.action_mask)
         self.estimator = Estimator(settings, device)
         for module in self.normalizer, self.distribution, self.estimator:
             module.to(device.TORCH)

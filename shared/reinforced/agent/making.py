@@ -8,6 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from reinforced.environments.arguments import as_json
+
 Env = gymnasium.Env[Any, Any]
 
 
@@ -28,10 +30,13 @@ def as_float(reward: Any) -> float:
 
 
 def _like(default: Any, value: Any) -> Any:
-    """JSON has no tuples, and a request names only the keys that it changes."""
+    """JSON has no tuples and no infinity, and a request names only the keys that it changes."""
     if isinstance(default, dict) and isinstance(value, dict):
         return default | {key: _like(default.get(key), item) for key, item in value.items()}
     if isinstance(default, list | tuple) and isinstance(value, list):
-        items = [_like(default[0] if default else None, item) for item in value]
+        items = [
+            _like(default[min(i, len(default) - 1)] if default else None, item)
+            for i, item in enumerate(value)
+        ]
         return tuple(items) if isinstance(default, tuple) else items
-    return value
+    return default if isinstance(default, float) and value == as_json(default) else value

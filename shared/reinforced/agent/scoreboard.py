@@ -1,5 +1,6 @@
 """Counts a run's steps and episodes, keeps the training mean, and says when to stop."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,28 +25,40 @@ class Scoreboard:
     episodes: int = 0
     updates: int = 0
     seconds: float = 0.0
-    # Of the fewest latest updates that fill the window: their episodes, and those episodes' summed returns.
+    # Of the fewest latest updates that fill the window: their episodes, and those episodes' summed returns
+    # and squared returns.
     counts: list[int] = field(default_factory=list)
     sums: list[float] = field(default_factory=list)
+    squares: list[float] = field(default_factory=list)
     settled: bool = False
+    first_mean: float | None = None
+    peak_mean: float | None = None
+    first_entropy: float = 0.0
+    entropy: float = 0.0
     best_mean: float | None = None
     steps_to_target: int | None = None
     restarted_episodes: int = 0
 
-    def record(self, batch: Batch) -> Array:
+    def record(self, batch: Batch, entropy: float) -> Array:
         """Count one update, and list its episodes in the order in which they finished."""
         episodes = _finished_episodes(batch, self.steps)
         self.steps += len(batch)
         self.episodes += len(episodes)
         self.updates += 1
+        self.first_entropy, self.entropy = self.first_entropy or entropy, entropy
         if len(episodes):
             self.counts.append(len(episodes))
             self.sums.append(float(episodes["return"].sum()))
+            self.squares.append(float(episodes["return"] @ episodes["return"]))
             while sum(self.counts) - self.counts[0] >= WINDOW:
-                del self.counts[0], self.sums[0]
+                del self.counts[0], self.sums[0], self.squares[0]
         # Long episodes finish last, so the mean misleads until every lane has had its say.
         if not self.settled and self.episodes >= WINDOW:
             self.settled = self._every_lane_has_finished(batch)
+        if self.first_mean is None:
+            self.first_mean = self.mean_return
+        if self.reaches(-math.inf if self.peak_mean is None else self.peak_mean):
+            self.peak_mean = self.mean_return
         return episodes
 
     def _every_lane_has_finished(self, batch: Batch) -> bool:
@@ -56,6 +69,12 @@ class Scoreboard:
     @property
     def mean_return(self) -> float | None:
         return sum(self.sums) / sum(self.counts) if self.counts else None
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the returns that make up the training mean."""
+        count = sum(self.counts) or 1
+        return math.sqrt(max(sum(self.squares) / count - (sum(self.sums) / count) ** 2, 0))
 
     def reaches(self, level: float | None) -> bool:
         mean = self.mean_return if self.settled else None

@@ -4,7 +4,6 @@
 """
 
 import inspect
-import json
 import logging
 import math
 from importlib.util import find_spec
@@ -15,7 +14,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.rollouts.task import Task
-from reinforced.environments.arguments import is_path
+from reinforced.environments.arguments import as_json, is_path
 from reinforced.environments.catalogue import EnvInfo, shipped
 from reinforced.spec import Spec, limits
 from reinforced.spec.resolve import resolve
@@ -57,6 +56,7 @@ def examine(registration: EnvSpec) -> EnvInfo:
     if not isinstance(info, dict):
         raise EnvError(f"{task.id}'s reset should return (observation, info), where info is a dict")
     cap, threshold = registration.max_episode_steps, registration.reward_threshold
+    kwargs = _offered_kwargs(registration)
     return EnvInfo(
         id=task.id,
         observation_space=_summary(task.spaces.observation),
@@ -65,7 +65,8 @@ def examine(registration: EnvSpec) -> EnvInfo:
         output_size=task.spaces.head().output_size,
         max_episode_steps=min(cap, limits.MAX_EPISODE_STEPS) if cap and cap > 0 else None,
         reward_threshold=threshold if threshold is not None and math.isfinite(threshold) else None,
-        kwargs=_offered_kwargs(registration),
+        kwargs=kwargs,
+        registered=[name for name in registration.kwargs if name in kwargs],
         action_mask="action_mask" in info,
         compiled=task.dynamics is not None,
         extra=_FAMILIES.get(_family(registration) or ""),
@@ -101,7 +102,7 @@ def _offered_kwargs(registration: EnvSpec) -> dict[str, Any]:
     if _family(registration):
         parameters = inspect.signature(load_env_creator(str(registration.entry_point))).parameters
         kwargs, withheld = {name: each.default for name, each in parameters.items()} | kwargs, _WITHHELD
-    plain = {name: _as_json(value) for name, value in kwargs.items() if _is_plain(value)}
+    plain = {name: as_json(value) for name, value in kwargs.items() if _is_plain(value)}
     return {name: value for name, value in plain.items() if not (name in withheld or is_path(name, value))}
 
 
@@ -111,11 +112,6 @@ def _is_plain(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
     return isinstance(value, int | float | str | None)
-
-
-def _as_json(value: Any) -> Any:
-    """JSON has no infinity, so the largest float32 stands for it."""
-    return json.loads(json.dumps(value), parse_constant=lambda name: math.copysign(3.4e38, float(name)))
 
 
 def _summary(space: gymnasium.Space[Any]) -> str:

@@ -18,6 +18,7 @@ import torch
 
 from reinforced.agent import checkpoint, devices, evaluation, export
 from reinforced.agent.batch import Batch
+from reinforced.agent.caveats import caveats
 from reinforced.agent.checkpoint import Checkpoint
 from reinforced.agent.errors import EnvError
 from reinforced.agent.kernels.jit import Array
@@ -87,7 +88,7 @@ class Trainer:
             decay = board.budget_left(spec.stop) if spec.hyperparameters.lr_schedule == "linear" else 1.0
             diagnostics = self.learner.learn(batch, decay)
 
-            episodes = board.record(batch)
+            episodes = board.record(batch, diagnostics.entropy)
             self._take_stock(policy)
             board.seconds = time.perf_counter() - began
             yield Update(board.metrics(diagnostics), episodes)
@@ -113,10 +114,11 @@ class Trainer:
             policy = self.best if of_best.mean > of_last.mean else last
         lanes = keys(self.spec.evaluation.seed, Purpose.EVALUATION, evaluation.LANES)
         greedily, sampling = self._score([(policy, True), (policy, False)], lanes)
-        self.kept = policy
+        self.kept, scores = policy, Scores(greedy=greedily, sampled=sampling)
         return Result(
             stop_reason=stop_reason,
-            evaluation=Scores(greedy=greedily, sampled=sampling),
+            evaluation=scores,
+            warnings=list(caveats(self.spec, self.scoreboard, scores)),
             kept="last" if policy is last else "best",
             steps_to_target=self.scoreboard.steps_to_target,
             engine=self._engine(),
@@ -156,7 +158,9 @@ class Trainer:
         for name, part in self.learner.parts().items():
             checkpoint.load(part, saved.parts.get(name, {}))
         self.best, self.proven = saved.policy("best"), saved.policy("proven") or self.proven
-        self.scoreboard = Scoreboard(**saved.notes["scoreboard"])
+        self.scoreboard = Scoreboard(
+            **{"squares": [0] * len(saved.notes["scoreboard"]["sums"])} | saved.notes["scoreboard"]
+        )
         self.scoreboard.restarted_episodes += self.runner.restore(saved.parts["runner"])
 
     def inherit(self, data: bytes) -> None:

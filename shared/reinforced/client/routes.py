@@ -26,6 +26,7 @@ from reinforced.resources import (
     Preset,
     Status,
     Sweep,
+    SweepPlan,
     SweepRequest,
     SweepSummary,
     Update,
@@ -73,6 +74,10 @@ class Client:
         """Queue a job. With your own key, even a rerun of your program gets the same job back."""
         return self._create(Job, "/v1/jobs", parse(Spec, spec), idempotency_key)
 
+    def plan(self, spec: Spec | dict[str, Any]) -> Spec:
+        """The spec that `submit` would run, with every default filled in. No job is made."""
+        return self._ask(Spec, "POST", "/v1/jobs/dry-run", json=_body(parse(Spec, spec)))
+
     def job(self, job_id: str, *, wait: float | None = None) -> Job:
         """The job as it is now or, with `wait`, when it ends or that many seconds (60 at most) are up."""
         return self._poll(Job, _path("jobs", job_id), wait)
@@ -88,9 +93,20 @@ class Client:
         env: str | None = None,
         tag: str | None = None,
         sweep: str | None = None,
+        from_job: str | None = None,
+        search: str | None = None,
     ) -> Iterator[Job]:
-        """Newest first, fetched a page at a time."""
-        return self._pages(Page[Job], "/v1/jobs", status=status, env=env, tag=tag, sweep=sweep)
+        """Newest first, fetched a page at a time. `search` is a part of a name, or the start of an id."""
+        return self._pages(
+            Page[Job],
+            "/v1/jobs",
+            status=status,
+            env=env,
+            tag=tag,
+            sweep=sweep,
+            from_job=from_job,
+            search=search,
+        )
 
     def cancel(self, job_id: str) -> Job:
         return self._ask(Job, "POST", _path("jobs", job_id, "cancel"))
@@ -135,6 +151,9 @@ class Client:
         self, request: SweepRequest | dict[str, Any], *, idempotency_key: str | None = None
     ) -> Sweep:
         return self._create(Sweep, "/v1/sweeps", parse(SweepRequest, request), idempotency_key)
+
+    def plan_sweep(self, request: SweepRequest | dict[str, Any]) -> SweepPlan:
+        return self._ask(SweepPlan, "POST", "/v1/sweeps/dry-run", json=_body(parse(SweepRequest, request)))
 
     def sweep(self, sweep_id: str, *, wait: float | None = None) -> Sweep:
         return self._poll(Sweep, _path("sweeps", sweep_id), wait)
@@ -193,10 +212,8 @@ class Client:
     def _create(self, model: type[M], path: str, request: BaseModel, key: str | None) -> M:
         if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
             raise SpecError.at("idempotency_key", key, "should be printable ASCII, and not blank")
-        # What the caller left out must stay out, or it would override the environment's tuned defaults.
-        body = request.model_dump(mode="json", exclude_unset=True)
         headers = {"Idempotency-Key": (key or uuid.uuid4().hex).strip()}
-        return self._ask(model, "POST", path, json=body, headers=headers)
+        return self._ask(model, "POST", path, json=_body(request), headers=headers)
 
     def _pages(self, model: type[Page[M]], path: str, **params: Any) -> Iterator[M]:
         cursor = None
@@ -218,6 +235,11 @@ def _path(*parts: str) -> str:
     if bad := [part for part in parts if not part.strip("./ ")]:
         raise SpecError.at("id", bad[0], f"{bad[0]!r} is not an id")
     return "/v1/" + "/".join(quote(part.strip(), safe="") for part in parts)
+
+
+def _body(request: BaseModel) -> dict[str, Any]:
+    """What the caller left out must stay out, or it would override the environment's tuned defaults."""
+    return request.model_dump(mode="json", exclude_unset=True)
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -1,10 +1,13 @@
-"""The checks that a request's `env_kwargs` must pass."""
+"""A request's `env_kwargs`: what they leave out, and the checks that they must pass."""
 
+import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from reinforced.environments.catalogue import EnvInfo, shipped
 from reinforced.spec import limits
+from reinforced.spec.documents import merged, unquoted
 from reinforced.spec.validation import Fault, suggest
 
 # Arguments of Gymnasium's environments that accept less than their default suggests.
@@ -32,7 +35,24 @@ def as_configured(env: EnvInfo, kwargs: Mapping[str, Any]) -> EnvInfo:
     return env
 
 
-def kwarg_faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
+def completed(kwargs: dict[str, Any], env: EnvInfo) -> dict[str, Any]:
+    """With the values that the environment was registered with, so that a spec records all that was used."""
+    registered = {name: env.kwargs[name] for name in env.registered if _is_like(*[env.kwargs[name]] * 2)}
+    kwargs = _as_meant(kwargs, env.kwargs)
+    fits = len(registered | kwargs) <= limits.MAX_KWARG_ITEMS
+    return dict(merged(registered, kwargs)) if fits else kwargs
+
+
+def _as_meant(value: Any, default: Any) -> Any:
+    """Text where the default is a number or a boolean has only been put in quotes."""
+    if isinstance(value, dict) and isinstance(default, dict):
+        return {key: _as_meant(item, default.get(key)) for key, item in value.items()}
+    if isinstance(value, list) and isinstance(default, list) and default:
+        return [_as_meant(item, default[0]) for item in value]
+    return unquoted(value) if isinstance(default, int | float) else value
+
+
+def faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
     for name, value in kwargs.items():
         if is_path(name, value):
             message = "paths are not allowed; register an environment with this path on the workers"
@@ -47,6 +67,11 @@ def kwarg_faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
         else:
             continue
         yield Fault(field=f"env_kwargs.{name}", value=value, message=message)
+
+
+def as_json(value: Any) -> Any:
+    """JSON has no infinity, so the largest float32 stands for it."""
+    return json.loads(json.dumps(value), parse_constant=lambda name: math.copysign(3.4e38, float(name)))
 
 
 def is_path(name: str, value: Any) -> bool:

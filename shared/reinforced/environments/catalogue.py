@@ -25,12 +25,18 @@ class EnvInfo(BaseModel):
     reward_threshold: float | None
     kwargs: dict[str, JsonValue]
     """The allowed `env_kwargs`, with their defaults."""
+    registered: list[str] = []
+    """Those of them that its registration sets. A job's spec records their values."""
     action_mask: bool
     """Whether it publishes `info["action_mask"]`."""
     compiled: bool
     """Whether its rollouts run as compiled code."""
     extra: str | None = None
     """The extra of this package that installs it."""
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.action_space.startswith("Box")
 
 
 Catalogue = Mapping[str, EnvInfo]

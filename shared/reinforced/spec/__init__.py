@@ -3,14 +3,24 @@
 The defaults here are the general ones. `reinforced.spec.resolve` lays presets and tuned defaults over them.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    model_validator,
+)
 
 from reinforced.spec import limits
+from reinforced.spec.documents import plain, unquoted
 
 
 def _whole(value: Any) -> Any:
+    value = unquoted(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -19,11 +29,13 @@ def _lower(value: Any) -> Any:
 
 
 AnyCase = BeforeValidator(_lower)
+Unquoted = BeforeValidator(unquoted)
 Whole = BeforeValidator(_whole)
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED), Whole]
 Count = Annotated[int, Field(ge=1, le=limits.MAX_STEPS), Whole]
-Rate = Annotated[float, Field(gt=0, le=1e6)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1e6), Unquoted]
+Fraction = Annotated[float, Field(ge=0, le=1), Unquoted]
+Switch = Annotated[bool, Unquoted]
 Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH), Whole]
 Widths = Annotated[list[Width], Field(max_length=limits.MAX_LAYERS)]
 Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT, pattern=r"^[^\x00-\x1f\x7f]*$")]
@@ -33,6 +45,23 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, document: Any) -> Any:
+        """A field that is left empty, as `name:` is in YAML, is left out."""
+        if not isinstance(document, dict):
+            return document
+        return {
+            name: plain(value)
+            for name, value in document.items()
+            if value is not None or cls._takes_null(name)
+        }
+
+    @classmethod
+    def _takes_null(cls, name: str) -> bool:
+        field = cls.model_fields.get(name)
+        return field is None or type(None) in get_args(field.annotation)
 
 
 class Hyperparameters(Section):
@@ -74,30 +103,34 @@ class Hyperparameters(Section):
     """Environments stepped together."""
     max_episode_steps: Annotated[int, Field(ge=1, le=limits.MAX_EPISODE_STEPS), Whole] | None = None
     """Episodes are truncated at this length. Defaults to the environment's own limit, or else 1,000."""
-    normalize_advantages: bool = True
+    normalize_advantages: Switch = True
     """Give each batch's advantages mean 0 and standard deviation 1."""
-    normalize_observations: bool = True
+    normalize_observations: Switch = True
     """Standardise observations by their running mean and variance. The exported policy does it too."""
-    entropy_coef: Annotated[float, Field(ge=0, le=1e6)] = 0.0
+    entropy_coef: Annotated[float, Field(ge=0, le=1e6), Unquoted] = 0.0
     """Weight of the entropy bonus."""
     max_grad_norm: Rate | None = None
     """Scale the policy's gradient down to this norm when it is longer."""
-    initial_std: Annotated[float, Field(ge=1e-3, le=1e3)] = 0.6
-    """Continuous actions: the first standard deviation, as a share of half the action's range."""
-    action_mask: bool = False
+    initial_std: Annotated[float, Field(ge=1e-3, le=1e3), Unquoted] | None = 0.6
+    """Continuous actions: the first standard deviation, as a share of half the action's range.
+    With `from_job`, null keeps the one that was learned."""
+    action_mask: Switch = False
     """Allow only the actions in `info["action_mask"]`: in training, evaluation and the exported policy."""
 
 
 class Stop(Section):
-    """When training ends: at the end of the update in which the first of these is met."""
+    """When training ends: at the end of the update in which the first of these is met.
+
+    Setting any of them switches the default target off. Steps or episodes replace the default budget.
+    """
 
     max_steps: Count | None = None
     """Budget of environment steps."""
     max_episodes: Count | None = None
     """Budget of episodes."""
-    max_seconds: Annotated[float, Field(gt=0, le=limits.MAX_SECONDS)] | None = None
+    max_seconds: Annotated[float, Field(gt=0, le=limits.MAX_SECONDS), Unquoted] | None = None
     """Budget of training time, over all attempts."""
-    target_return: float | None = None
+    target_return: Annotated[float, Unquoted] | None = None
     """Mean training return to reach, over the fewest latest whole updates that hold 100 episodes."""
 
 
@@ -113,7 +146,7 @@ class Evaluation(Section):
 
 
 class Spec(Section):
-    """A training job. Only `env` is required."""
+    """A training job. What it leaves out takes a default that depends on the environment."""
 
     env: Text = ""
     """A Gymnasium environment id, such as `CartPole-v1`. Required, unless `from_job` supplies it."""
@@ -122,7 +155,8 @@ class Spec(Section):
     preset: Annotated[Literal["classic", "trajectory", "textbook"], AnyCase] | None = None
     """A named algorithm that fixes every hyperparameter which the request leaves out."""
     from_job: Text | None = None
-    """Id of a finished job to train on from. It supplies the hyperparameters that the request leaves out."""
+    """Id of a finished job to train on from, starting with the policy that it published.
+    It supplies whatever the request leaves out."""
     seed: Seed | None = None
     """Seed of the run. Drawn at random when left out."""
     device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"

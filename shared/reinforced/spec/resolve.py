@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from reinforced.environments.arguments import as_configured, kwarg_faults
+from reinforced.environments import arguments
 from reinforced.environments.catalogue import Catalogue, EnvInfo, find, shipped
-from reinforced.spec import Hyperparameters, Spec, defaults, limits
+from reinforced.spec import Hyperparameters, Spec, batches, defaults, limits
+from reinforced.spec.documents import merged
 from reinforced.spec.validation import Fault, SpecError, parse
 
 Values = dict[str, Any]
@@ -39,6 +40,8 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
 
     wanted = asked.get("hyperparameters", {})
     inherited = _GENERAL | base.get("hyperparameters", {})
+    if parent:
+        inherited["initial_std"] = None
     if request.preset:
         # Naming a preset asks for its algorithm, so a setting that it has no use for is a contradiction.
         wanted = {name: inherited[name] for name in ("baseline", "returns", "update")} | wanted
@@ -46,19 +49,24 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
     wanted = {name: value for name, value in wanted.items() if value is not None or name == "max_grad_norm"}
     _refuse(_contradictions(wanted))
 
+    settings = _hyperparameters(wanted, inherited, env)
+    budget = batches.budget(base["stop"], inherited, settings)
+    env_kwargs = arguments.completed(merged(parent.env_kwargs if parent else {}, request.env_kwargs), env)
+    _refuse(arguments.faults(env_kwargs, env))
     spec = Spec.model_validate(
-        {"env_kwargs": parent.env_kwargs if parent else {}, "keep": base.get("keep", request.keep)}
+        {"keep": base.get("keep", request.keep)}
         | asked
         | {
             "env": env.id,
+            "env_kwargs": env_kwargs,
             "seed": secrets.randbelow(limits.MAX_SEED + 1) if request.seed is None else request.seed,
-            "hyperparameters": _hyperparameters(wanted, inherited, env),
-            "stop": _stop(asked.get("stop"), base["stop"]),
+            "hyperparameters": settings,
+            "stop": _stop(asked.get("stop", {}), base["stop"], budget),
             "evaluation": base.get("evaluation", {}) | asked.get("evaluation", {}),
         }
     )
-    _refuse(kwarg_faults(spec.env_kwargs, env))
-    _refuse(_excesses(spec.hyperparameters, as_configured(env, spec.env_kwargs)))
+    _refuse(_without_effect(wanted, inherited, spec, env))
+    _refuse(_excesses(spec.hyperparameters, arguments.as_configured(env, spec.env_kwargs)))
     if parent:
         _refuse(_mismatches(spec, parent))
     return spec
@@ -80,7 +88,7 @@ def _contradictions(wanted: Values) -> Iterator[Fault]:
     if episodes and num_envs and num_envs > episodes:
         yield _fault("num_envs", num_envs, f"exceeds episodes_per_update; use at most {episodes}")
     if steps and num_envs and steps % num_envs:
-        fix = _round_up(steps, num_envs)
+        fix = batches.round_up(steps, num_envs)
         yield _fault("steps_per_update", steps, f"should be a multiple of num_envs, such as {fix}")
     if wanted.get("baseline", "value") != "value":
         for name in filter(wanted.__contains__, _CRITIC):
@@ -100,6 +108,11 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
         values["returns"] = "to_go"
     if "loss_average" in wanted:
         values["update"] = "batch"
+    if wanted.get("baseline") == "none" != inherited["baseline"]:
+        # Normalising subtracts the batch's mean, which is a baseline.
+        values["normalize_advantages"] = wanted.get("normalize_advantages", False)
+    if not env.is_continuous:
+        values["initial_std"] = None
     for name in _CRITIC:
         setting = _GENERAL[name] if values[name] is None else values[name]
         values[name] = setting if values["baseline"] == "value" else None
@@ -107,29 +120,25 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
         values["gae_lambda"] = 1.0
     values["loss_average"] = (values["loss_average"] or "steps") if values["update"] == "batch" else None
     cap = values["max_episode_steps"] or env.max_episode_steps or defaults.GENERAL_MAX_EPISODE_STEPS
-    return values | _batch(wanted, values) | {"max_episode_steps": cap}
+    return values | batches.fitted(wanted, inherited, values) | {"max_episode_steps": cap}
 
 
-def _batch(wanted: Values, values: Values) -> Values:
-    episodes, steps, num_envs = values["episodes_per_update"], values["steps_per_update"], values["num_envs"]
-    if "steps_per_update" in wanted:
-        episodes = None
-        num_envs = max(count for count in range(1, num_envs + 1) if steps % count == 0)
-    elif episodes or values["baseline"] != "value" or values["returns"] == "episode":
-        # Cutting episodes is biased without a critic to finish them, so it is never inherited.
-        episodes, steps = max(episodes or num_envs, wanted.get("num_envs", 1)), None
-        num_envs = min(num_envs, episodes)
-    else:
-        steps = _round_up(steps, num_envs)
-    return {"episodes_per_update": episodes, "steps_per_update": steps, "num_envs": num_envs}
-
-
-def _stop(asked: Values | None, default: Values) -> Values:
-    if asked is None:
-        return default
+def _stop(asked: Values, default: Values, budget: Values) -> Values:
     if asked.get("max_steps") or asked.get("max_episodes"):
         return asked
-    return asked | {name: default.get(name) for name in ("max_steps", "max_episodes")}
+    return (asked or default) | budget
+
+
+def _without_effect(wanted: Values, inherited: Values, spec: Spec, env: EnvInfo) -> Iterator[Fault]:
+    """A default may be repeated, as a complete spec does. Any other value is a mistake."""
+    settings = spec.hyperparameters
+    useless = {
+        "initial_std": not env.is_continuous and f"{env.id} has discrete actions",
+        "activation": not (settings.hidden_sizes or settings.value_hidden_sizes) and "no layer is hidden",
+    }
+    for name, reason in useless.items():
+        if reason and wanted.get(name) not in (None, inherited[name], _GENERAL[name]):
+            yield _fault(name, wanted[name], f"would have no effect, since {reason}; leave it out")
 
 
 def _excesses(settings: Hyperparameters, env: EnvInfo) -> Iterator[Fault]:
@@ -163,7 +172,3 @@ def _mismatches(spec: Spec, parent: Spec) -> Iterator[Fault]:
         ours, theirs = getattr(spec.hyperparameters, name), getattr(parent.hyperparameters, name)
         if ours != theirs:
             yield _fault(name, ours, f"from_job's policy has {theirs}; use that")
-
-
-def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
