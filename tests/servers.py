@@ -90,12 +90,12 @@ class PostgreSQL(Server):
 
 
 class Redis(Server):
-    def __init__(self):
+    def __init__(self, *options):
         program = find_program("redis-server")
         super().__init__()
         self.url = f"redis://:{self.secret}@127.0.0.1:{self.port}/0"
         listen = ["--bind", "127.0.0.1", "--port", self.port]
-        self.launch_with([program, *listen, "--requirepass", self.secret, "--save", ""])
+        self.launch_with([program, *listen, "--requirepass", self.secret, "--save", "", *options])
 
     def client(self):
         return redis.Redis.from_url(self.url, socket_timeout=2)
@@ -115,7 +115,7 @@ class SeaweedFS(Server):
 
     BUCKET = "reinforced"
 
-    def __init__(self):
+    def __init__(self, data_dir=None):
         program = find_program("weed")
         super().__init__()
         self.aws = {
@@ -129,9 +129,8 @@ class SeaweedFS(Server):
         ports += [f"-s3.port={self.port}", "-s3.port.iceberg=0"]
         private = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
         sizes = ["-master.volumeSizeLimitMB=256", "-volume.max=32"]
-        self.launch_with(
-            [program, "server", "-s3", f"-dir={self.folder}", *private, *ports, *sizes], self.aws
-        )
+        data = f"-dir={data_dir or self.folder}"
+        self.launch_with([program, "server", "-s3", data, *private, *ports, *sizes], self.aws)
 
     def is_ready(self):
         with suppress(httpx.TransportError, BaseError):

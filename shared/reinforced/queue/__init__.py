@@ -1,5 +1,8 @@
 """The doorbell. A message says only "there is work", so losing or repeating one costs nothing but time."""
 
+import os
+import ssl
+
 import structlog
 from celery import Celery
 from kombu.transport import TRANSPORT_ALIASES
@@ -13,7 +16,8 @@ TASK = "reinforced.work"
 
 def celery_app(settings: Settings, patience_seconds: float = 1) -> Celery:
     """There is a queue for each device. `patience_seconds` bounds every wait for the broker."""
-    app = Celery("reinforced", set_as_current=False)
+    _forget_celery_variables()
+    app = Celery("reinforced", set_as_current=False, fixups=[])  # its only fix-up would load a Django project
     app.conf.update(
         broker_url=settings.broker_url or "pipes://localhost",
         broker_transport_options={
@@ -31,7 +35,17 @@ def celery_app(settings: Settings, patience_seconds: float = 1) -> Celery:
     if not settings.broker_url:
         TRANSPORT_ALIASES["pipes"] = "reinforced.queue.pipes:Transport"
         app.conf.broker_transport_options["folder"] = settings.data_dir / "queues"
+    elif settings.broker_url.startswith("rediss://"):
+        # kombu would check nothing. Options in the URL, such as `?ssl_ca_certs=`, replace these, and then
+        # redis-py's defaults check the same.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
     return app
+
+
+def _forget_celery_variables() -> None:
+    """They belong to another project, yet Celery prefers them to our settings, at every use."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
 
 
 def ring(app: Celery, device: str, times: int = 1) -> None:
