@@ -1,4 +1,5 @@
-# Two images: `api`, which also migrates, and `worker`, for the CPU unless built with the CUDA arguments.
+# `api` also migrates, `worker` is for the CPU unless built with the CUDA arguments, and `sync-writes` prepares
+# SeaweedFS's volume.
 
 FROM python:3.11.14-slim-bookworm AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
@@ -7,6 +8,11 @@ WORKDIR /src
 # With no code beside them these install dependencies only, so an edit to the code keeps those layers.
 COPY pyproject.toml constraints.txt LICENSE ./
 RUN touch README.md
+
+
+FROM base AS sync-writes
+COPY deploy/sync-writes /usr/local/bin/
+CMD ["sync-writes", "/data"]
 
 
 FROM base AS wheel

@@ -87,6 +87,7 @@ services:
   postgres:
     <<: *service
     image: postgres:15.18-bookworm
+    command: [postgres, -c, max_connections=300] # enough for the API and 50 workers
     environment:
       POSTGRES_USER: reinforced
       POSTGRES_PASSWORD: ${REINFORCED_POSTGRES_PASSWORD:?run deploy/up}
@@ -134,6 +135,8 @@ services:
       - -s3.ip.bind=0.0.0.0
       - -s3.port.iceberg=0
     volumes: [artifacts:/data]
+    depends_on:
+      sync-writes: { condition: service_completed_successfully }
     stop_grace_period: 45s
     healthcheck:
       # S3 answers some seconds before the first write can succeed, so try one.
@@ -142,6 +145,14 @@ services:
         - curl -fsS http://127.0.0.1:8333/healthz && curl -fsS -X PUT -d ok http://127.0.0.1:8888/buckets/reinforced/health
       interval: 10s
       start_period: 2m
+
+  # Has the kernel sync each of SeaweedFS's writes, so that a power cut loses none.
+  sync-writes:
+    build: { context: ., target: sync-writes }
+    volumes: [artifacts:/data]
+    network_mode: none
+    cap_drop: [ALL]
+    cap_add: [DAC_OVERRIDE, FOWNER] # the files belong to SeaweedFS's user
 
 volumes:
   database:

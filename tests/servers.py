@@ -115,7 +115,7 @@ class SeaweedFS(Server):
 
     BUCKET = "reinforced"
 
-    def __init__(self, data_dir=None):
+    def __init__(self):
         program = find_program("weed")
         super().__init__()
         self.aws = {
@@ -129,8 +129,9 @@ class SeaweedFS(Server):
         ports += [f"-s3.port={self.port}", "-s3.port.iceberg=0"]
         private = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
         sizes = ["-master.volumeSizeLimitMB=256", "-volume.max=32"]
-        data = f"-dir={data_dir or self.folder}"
-        self.launch_with([program, "server", "-s3", data, *private, *ports, *sizes], self.aws)
+        self.launch_with(
+            [program, "server", "-s3", f"-dir={self.folder}", *private, *ports, *sizes], self.aws
+        )
 
     def is_ready(self):
         with suppress(httpx.TransportError, BaseError):
