@@ -1,9 +1,17 @@
 """Real servers, each started when a test first needs it."""
 
+import signal
+
 import pytest
 
 from tests.processes import Service
 from tests.servers import PostgreSQL, Redis, SeaweedFS
+
+
+def pytest_configure():
+    # A shell's `&` ignores SIGINT, and children would inherit that. They do not inherit a handler.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,8 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_says_what_became_of_the_job(client, en
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "140"}
     with subprocess.Popen(["reinforced", "watch", endless.id], stderr=terminal, env=environment) as process:
         os.close(terminal)
-        with os.fdopen(screen, "rb", buffering=0) as output:
+        with os.fdopen(screen, "rb", buffering=0) as output, ExitStack() as at_the_end:
+            at_the_end.callback(process.kill)  # or after a failure, leaving Popen would wait for ever
             read_until(output, "━", "s left")
             process.send_signal(signal.SIGINT)
             farewell = read_until(output, f"reinforced cancel {endless.id}")
