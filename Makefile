@@ -1,15 +1,30 @@
 PYTHON ?= python3
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+TORCH := $(shell sed -n 's/^torch==//p' constraints.txt)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo serve test lint format bench up constraints
+.PHONY: install gpu demo serve test lint format bench up constraints
 
-install: .venv/installed  ## Build .venv, with the Box2D and MuJoCo extras
+install: .venv/installed $(wildcard .venv/gpu)  ## Build .venv, with MuJoCo and, where it has a wheel, Box2D
+	@$(BIN)/python -c 'import Box2D' 2>/dev/null || \
+	  echo "Installed without Box2D, which has no wheel for this Python or CPU: no LunarLander or BipedalWalker."
+
+gpu: .venv/gpu  ## Swap torch's CPU build for its CUDA build, from now on
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("reinforced needs Python 3.11 or later: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+# On Linux, PyPI's torch brings 2.7 GB of CUDA. First try one that is installed or on disk, then the CPU build.
+ifeq ($(shell uname),Linux)
+	$(PIP) --no-deps --no-index torch 2>/dev/null || $(PIP) --no-deps --index-url $(TORCH_INDEX) torch || \
+	  echo "Could not get torch's CPU build, so taking PyPI's, with 2.7 GB of CUDA."
+endif
 	$(PIP) --editable '.[server,box2d,mujoco]'
+	touch $@
+
+.venv/gpu: .venv/installed
+	$(PIP) --editable '.[cuda]' 'torch!=$(TORCH)+cpu'
 	touch $@
 
 .venv/dev: .venv/installed
