@@ -87,7 +87,7 @@ services:
   postgres:
     <<: *service
     image: postgres:15.18-bookworm
-    command: [postgres, -c, max_connections=300] # enough for the API and 50 workers
+    command: [postgres, -c, max_connections=600] # for the API and 50 workers, even after a stall
     environment:
       POSTGRES_USER: reinforced
       POSTGRES_PASSWORD: ${REINFORCED_POSTGRES_PASSWORD:?run deploy/up}
