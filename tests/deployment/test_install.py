@@ -5,13 +5,17 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from itertools import chain
 from zipfile import ZipFile
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tests.processes import ROOT
 
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PROJECT = """
 [build-system]
 requires = []
@@ -85,7 +89,19 @@ def test_make_installs_the_cpu_build_of_torch_until_a_gpu_is_asked_for(tmp_path)
     ],
 )
 def test_box2d_is_asked_for_only_where_it_has_a_wheel(python, platform, machine, has_wheel):
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    (box2d,) = map(Requirement, extras["box2d"])
+    (box2d,) = map(Requirement, PYPROJECT["optional-dependencies"]["box2d"])
     there = {"python_version": python, "sys_platform": platform, "platform_machine": machine}
     assert (not box2d.marker or box2d.marker.evaluate(there)) == has_wheel
+
+
+def test_the_bounds_admit_the_tested_versions_and_no_gunicorn_with_other_internals():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    tested = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
+    listed = chain(PYPROJECT["dependencies"], *PYPROJECT["optional-dependencies"].values())
+    bounded = [needed for needed in map(Requirement, listed) if needed.specifier]
+    for needed in bounded:
+        assert tested[canonicalize_name(needed.name)] in needed.specifier, needed
+
+    (gunicorn,) = (needed for needed in bounded if needed.name == "gunicorn")
+    version = Version(tested["gunicorn"])
+    assert f"{version.major}.{version.minor + 1}" not in gunicorn.specifier
