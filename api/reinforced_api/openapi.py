@@ -10,13 +10,31 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from reinforced.resources import Problem
+from reinforced.resources import Problem, SweepRequest
+from reinforced.spec import Evaluation, Hyperparameters, Spec, Stop
 from reinforced_api import auth, problems
 from reinforced_api.endpoints import IDEMPOTENCY_KEY, Endpoint, Routes
 
 Json = dict[str, Any]
 
 _VARIABLE = re.compile(r"<(\w+)>")
+
+_EXAMPLES: dict[type[BaseModel], Json] = {
+    Spec: {"env": "CartPole-v1", "name": "first try", "stop": {"max_steps": 50_000}},
+    SweepRequest: {
+        "base": {"env": "CartPole-v1", "stop": {"max_steps": 50_000}},
+        "grid": {"hyperparameters.gamma": [0.9, 0.99]},
+        "seeds": [1, 2, 3],
+    },
+}
+_ABOUT_DEFAULTS = (
+    "Defaults depend on the environment, on `preset` or `from_job`, and on the other fields. "
+    "`POST /v1/jobs/dry-run` shows the values that a request would get."
+)
+_ABOUT_TOKEN = (
+    "Every `/v1` route needs the service's token. `reinforced token` prints it where the service runs, "
+    "and a compose stack has it in `.env`."
+)
 
 
 def document(resources: Sequence[Routes]) -> Json:
@@ -31,6 +49,8 @@ def document(resources: Sequence[Routes]) -> Json:
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
     by_model: dict[type[BaseModel], Json] = {model: references[model, "validation"] for model in models}
+    for model in (Spec, Hyperparameters, Stop, Evaluation):
+        _withhold_defaults(schemas["$defs"][model.__name__])
     paths: dict[str, Json] = {}
     for tag, endpoint in endpoints:
         path = paths.setdefault(_VARIABLE.sub(r"{\1}", endpoint.rule), {})
@@ -40,14 +60,21 @@ def document(resources: Sequence[Routes]) -> Json:
         "info": {
             "title": "reinforced",
             "version": version("reinforced"),
-            "description": "POST a job, poll it, download the policy.",
+            "summary": "POST a job, poll it, download the policy.",
         },
         "paths": paths,
         "components": {
             "schemas": schemas["$defs"],
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": _ABOUT_TOKEN}},
         },
     }
+
+
+def _withhold_defaults(schema: Json) -> None:
+    """The models hold only the general defaults. A client that sent them would override the tuned ones."""
+    schema["description"] += f"\n\n{_ABOUT_DEFAULTS}"
+    for field in schema["properties"].values():
+        field.pop("default", None)
 
 
 def _operation(endpoint: Endpoint, schemas: dict[type[BaseModel], Json]) -> Json:
@@ -75,7 +102,7 @@ def _operation(endpoint: Endpoint, schemas: dict[type[BaseModel], Json]) -> Json
     if body := endpoint.hints.get("body"):
         operation["requestBody"] = {
             "required": True,
-            "content": {"application/json": {"schema": schemas[body]}},
+            "content": {"application/json": {"schema": schemas[body], "example": _EXAMPLES[body]}},
         }
     return operation
 

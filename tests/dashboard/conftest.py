@@ -22,20 +22,25 @@ def browser():
         give_up("the dashboard's tests need chromium on PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield playwright.chromium.launch(
+            executable_path=chromium,
+            args=OFFLINE,
+            # As in a user's browser, Back may bring a page back whole.
+            ignore_default_args=["--disable-back-forward-cache"],
+        )
 
 
 @pytest.fixture
 def visitor(browser, service):
     """A page that is not signed in. It may raise no error, break no policy and ask no other site."""
-    page = browser.new_page(base_url=service.url)
+    page = browser.new_context(base_url=service.url).new_page()
     trouble = []
     ours = ("http://127.0.0.1:", "blob:")
     page.on("pageerror", trouble.append)
     page.on("console", lambda message: "Content Security Policy" in message.text and trouble.append(message))
     page.on("request", lambda request: request.url.startswith(ours) or trouble.append(request))
     yield page
-    page.close()
+    page.context.close()
     assert not trouble
 
 

@@ -15,6 +15,20 @@ def field(page, name):
     return page.get_by_label(name, exact=True)
 
 
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True)
+
+
+def fact(page, name):
+    """The value beside a name, in a list of them."""
+    return page.locator(f"dt:text-is('{name}') + dd")
+
+
+def unfold(page, *names):
+    for name in names:
+        page.get_by_role("heading", name=name).click()
+
+
 def submit(page, label="Train"):
     """The id that the form leads to."""
     button(page, label).click()

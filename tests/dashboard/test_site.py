@@ -1,5 +1,8 @@
 """What holds for the whole dashboard: signing in, safety, themes, small screens, outages."""
 
+import json
+import os
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -7,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cli.specs import TINY
-from tests.dashboard.controls import button, field, title
-from tests.processes import Service
+from tests.dashboard.controls import button, field, link, title
+from tests.processes import Service, eventually
 
 MARKUP = '<img src=x onerror="alert(1)">, "&amp;"'
 
@@ -32,6 +35,20 @@ def test_signing_in_takes_the_right_token_and_signing_out_forgets_it(visitor, se
     button(visitor, "Sign out").click()
     expect(title(visitor)).to_have_text("Sign in")
     assert visitor.evaluate("localStorage.length") == 0
+
+
+def test_signing_out_clears_other_tabs_and_the_pages_behind_back(page):
+    other = page.context.new_page()
+    other.goto("/#/workers")
+    expect(title(other)).to_have_text("Workers")
+    for name in ("API", "Sweeps"):
+        link(page, name).click()
+    button(page, "Sign out").click()
+    expect(title(other)).to_have_text("Sign in")
+    # A page that comes back whole fires no load event, which `go_back` and locators would wait for.
+    with page.expect_event("framenavigated"):
+        page.evaluate("history.go(-2)")
+    eventually(lambda: page.evaluate("document.querySelector('h1')?.textContent") == "Sign in", seconds=10)
 
 
 def test_the_sign_in_link_leaves_no_token_in_the_address_or_a_cookie(page, service):
@@ -125,3 +142,22 @@ def test_the_reference_shows_every_route_without_a_token(visitor, service):
     visitor.get_by_text("Submit a job.").click()
     visitor.get_by_role("link", name="Spec", exact=True).first.click()
     expect(visitor.locator("#schema-Spec").get_by_text("env_kwargs")).to_be_visible()
+
+
+def test_the_reference_has_requests_that_run_as_copied(visitor, service):
+    visitor.goto("/docs")
+    expect(visitor.locator("main")).to_contain_text("export REINFORCED_TOKEN=$(reinforced token)")
+    environment = {"PATH": os.environ["PATH"], "REINFORCED_TOKEN": service.token}
+    for kind, key in {"jobs": "hyperparameters", "sweeps": "groups"}.items():
+        command = visitor.locator("pre", has_text=f"/v1/{kind}/dry-run").text_content()
+        answer = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True)
+        assert key in json.loads(answer.stdout)
+
+
+def test_a_link_into_the_reference_opens_its_entry_which_claims_no_default(visitor):
+    visitor.goto("/docs#schema-Hyperparameters")
+    entry = visitor.locator("#schema-Hyperparameters")
+    expect(entry.get_by_text("Defaults depend on the environment")).to_be_in_viewport()
+    expect(entry.locator("small", has_text="default")).to_have_count(0)
+    dead = "links => links.map(link => link.hash.slice(1)).filter(id => !document.getElementById(id))"
+    assert visitor.locator("main a[href^='#']").evaluate_all(dead) == []

@@ -6,10 +6,8 @@ import uuid
 from playwright.sync_api import expect
 
 from reinforced import load_policy
-from reinforced.spec import Hyperparameters, Spec
-from reinforced.spec.resolve import resolve
 from tests.cli.specs import TINY
-from tests.dashboard.controls import button, field, submit, title
+from tests.dashboard.controls import button, field, link, submit, title, unfold
 from tests.processes import eventually
 
 
@@ -38,55 +36,24 @@ def test_a_job_from_the_form_grows_its_curve_and_leaves_a_policy(page, service):
     eventually(lambda: replay.evaluate("image => image.naturalWidth"))
 
 
-def test_the_form_offers_the_whole_schema_and_sends_only_what_was_typed(page, service):
-    page.goto("/#/jobs/new")
-    field(page, "env").select_option("FrozenLake-v1")
-    field(page, "preset").select_option("classic")
-    for section in ("Hyperparameters", "Arguments"):
-        page.get_by_role("heading", name=section).click()
-    assert page.locator("[name^='hyperparameters.']").count() == len(Hyperparameters.model_fields)
-    expect(field(page, "hidden_sizes")).to_have_attribute("placeholder", "24, 36")
-    typed = {"seed": "5", "tags": "a, b", "hidden_sizes": "[]", "is_slippery": "False", "max_steps": "1_000"}
-    for name, text in typed.items():
-        page.get_by_role("textbox", name=name, exact=True).fill(text)
-    assert Spec(**service.job(submit(page))["spec"]) == resolve(
-        {
-            "env": "FrozenLake-v1",
-            "env_kwargs": {"is_slippery": False},
-            "preset": "classic",
-            "seed": 5,
-            "tags": ["a", "b"],
-            "hyperparameters": {"hidden_sizes": []},
-            "stop": {"max_steps": 1000},
-        }
-    )
-
-
-def test_a_fault_appears_beside_its_field(page):
-    page.goto("/#/jobs/new")
-    fold = page.get_by_role("heading", name="Hyperparameters")
-    fold.click()
-    field(page, "gamma").fill("0,9")
-    fold.click()
-    button(page, "Train").click()
-    expect(field(page, "gamma")).to_be_focused()
-    expect(field(page, "gamma")).to_have_accessible_description(re.compile("valid number"))
-
-
-def test_run_again_repeats_the_spec_and_delete_asks_first(page, service):
-    spec = TINY | {"preset": "classic", "tags": ["a, b"], "env_kwargs": {"sutton_barto_reward": True}}
-    original = service.run(spec)
-    page.goto(f"/#/jobs/{original['id']}")
-    page.get_by_role("link", name="Run again").click()
-    again = submit(page)
-    assert again != original["id"]
-    assert service.job(again)["spec"] == original["spec"]
-
+def test_delete_asks_first_and_leaves_nothing(page, service):
+    job_id = service.submit(TINY | {"device": "cuda"})
+    page.goto(f"/#/jobs/{job_id}")
+    button(page, "Cancel").click()
     page.once("dialog", lambda dialog: dialog.accept())
     button(page, "Delete").click()
     expect(title(page)).to_have_text("Jobs")
-    page.goto(f"/#/jobs/{again}")
+    page.goto(f"/#/jobs/{job_id}")
     expect(page.locator("main")).to_contain_text("Not found")
+
+
+def test_a_job_is_found_by_its_name_or_its_id(page, service):
+    word = uuid.uuid4().hex
+    named, other = service.submit(TINY | {"name": f"my {word} run"}), service.submit(TINY)
+    for text, job_id in {word.upper(): named, other[:-1]: other}.items():
+        field(page, "Name or id").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator("tbody tr")).to_have_text([re.compile(job_id)])
 
 
 def test_jobs_are_filtered_and_compared_by_keyboard_while_the_list_changes(page, service):
@@ -107,12 +74,13 @@ def test_jobs_are_filtered_and_compared_by_keyboard_while_the_list_changes(page,
 
 
 def test_a_long_list_and_a_long_history_come_in_small_pieces(page, service):
-    request = {"base": TINY | {"device": "cuda"}, "seeds": list(range(30))}
+    request = {"base": TINY | {"device": "cuda"}, "seeds": list(range(55))}
     queued = service.http.post("/v1/sweeps", json=request).json()["id"]
     page.goto(f"/#/jobs?sweep={queued}")
+    for step, seed in [("Older", 29), ("Older", 4), ("Newer", 29), ("Newer", 54)]:
+        link(page, step).click()
+        expect(page.locator("tbody tr").first).to_contain_text(f"seed {seed}")
     expect(page.locator("tbody tr")).to_have_count(25)
-    page.get_by_role("link", name="Older").click()
-    expect(page.locator("tbody tr")).to_have_count(5)
     service.http.delete(f"/v1/sweeps/{queued}").raise_for_status()
 
     job = service.run(TINY | {"hyperparameters": {"max_episode_steps": 1}})
@@ -124,12 +92,15 @@ def test_a_long_list_and_a_long_history_come_in_small_pieces(page, service):
 
 def test_a_sweep_from_the_form_is_ranked_and_drawn_with_bands(page, service):
     page.goto("/#/sweeps/new")
+    unfold(page, "Hyperparameters")
+    field(page, "optimizer").select_option("adam")
+    field(page, "Setting").select_option("learning_rate")
     field(page, "Values").fill("1e-6, 0.01")
     field(page, "seeds").fill("3")
     field(page, "max_steps").fill("20000")
     sweep_id = submit(page, "Start the sweep")
     expect(title(page)).to_contain_text("succeeded")
-    expect(page.locator(".scroll td:nth-child(2)")).to_have_text(["0.01", "0.000001"])
+    expect(page.locator(".scroll").first.locator("td:nth-child(2)")).to_have_text(["0.01", "0.000001"])
     expect(page.locator(".u-series:not(.edge)").nth(1)).to_contain_text("learning_rate=0.01")
     expect(page.locator(".u-series.edge")).to_have_count(4)
     expect(page.locator(".seeds a")).to_have_count(6)

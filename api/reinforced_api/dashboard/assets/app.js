@@ -1,7 +1,8 @@
 // The dashboard's entry point: the address after # chooses a page.
 
-import { ApiError, signedIn, signIn, signOut } from "./lib/api.js";
+import { ApiError, onSignOut, signedIn, signIn, signOut } from "./lib/api.js";
 import { h } from "./lib/dom.js";
+import { discardDrafts } from "./lib/draft.js";
 import { empty } from "./lib/parts.js";
 import { announce, main, markSection, mountShell } from "./lib/shell.js";
 import { comparePage } from "./pages/compare.js";
@@ -34,6 +35,7 @@ async function navigate() {
   const { signal } = (visit = new AbortController());
   announce();
   await useSignInLink();
+  if (!signedIn()) discardDrafts();
   const [path, search] = location.hash.slice(1).split("?");
   const [pattern, section, page] = ROUTES.find(([pattern]) => pattern.test(path));
   const request = { id: path.match(pattern)[1], params: new URLSearchParams(search), signal };
@@ -80,5 +82,5 @@ function failure(error) {
 
 mountShell("", signOutButton);
 addEventListener("hashchange", navigate);
-addEventListener("signout", navigate);
+onSignOut(navigate);
 navigate();

@@ -45,15 +45,34 @@ const body = ({ content = {} }) =>
     alternatives(Object.entries(content).map(([media, { schema }]) => (schema ? type(schema) : media))),
   );
 
-function curl({ method, path, security, requestBody }) {
+function curl({ method, path, security, requestBody, responses }) {
   const url = new URL(`.${path.replace(/{(\w+)}/g, (_, name) => `$${name.toUpperCase()}`)}`, location.href);
   const lines = [
     `curl ${method === "GET" ? "" : `-X ${method} `}"${url}"`,
     security?.length && '-H "Authorization: Bearer $REINFORCED_TOKEN"',
-    requestBody && "--json @request.json",
+    responses[200]?.content?.["application/octet-stream"] && "--fail --remote-name",
+    requestBody && `-d '${JSON.stringify(requestBody.content["application/json"].example)}'`,
   ];
   return lines.filter(Boolean).join(" \\\n  ");
 }
+
+const command = (text) => h("pre.command", text);
+
+const introduction = (token) =>
+  card(
+    "Before the first request",
+    h(
+      "div.stack",
+      h("p", prose(token.description)),
+      command("export REINFORCED_TOKEN=$(reinforced token)"),
+      h(
+        "p",
+        prose(
+          "Each route below has a command to copy. Set `JOB_ID` or `SWEEP_ID` to the `id` in a submission's answer, and `NAME` to a file's name.",
+        ),
+      ),
+    ),
+  );
 
 function operationEntry(operation) {
   const { method, path, summary, description, parameters = [], requestBody, responses } = operation;
@@ -63,8 +82,9 @@ function operationEntry(operation) {
     h("summary", verb, h("span.mono", path), h("span.muted", prose(summary))),
     h(
       "div.stack",
+      { id: operation.operationId },
       description && h("p", prose(description)),
-      h("pre", curl(operation)),
+      command(curl(operation)),
       requestBody && h("p", "Request body: ", body(requestBody)),
       parameters.length > 0 && table(FIELD_COLUMNS, parameters),
       table(ANSWER_COLUMNS, Object.entries(responses)),
@@ -73,16 +93,18 @@ function operationEntry(operation) {
 }
 
 function schemaEntry([name, schema]) {
-  const { description, properties = {}, required = [] } = schema;
+  const { description = "", properties = {}, required = [] } = schema;
+  const [summary, ...notes] = description.split("\n\n");
   const describe = ([name, schema]) => ({ name, schema, required: required.includes(name) });
   const fields = Object.entries(properties).map(describe);
   return h(
     "details.entry",
-    h("summary", h("span.mono", name), h("span.muted", prose(description))),
+    h("summary", h("span.mono", name), h("span.muted", prose(summary))),
     // A browser opens the fold around the target of a link.
     h(
-      "div",
+      "div.stack",
       { id: `schema-${name}` },
+      notes.map((note) => h("p", prose(note))),
       fields.length ? table(FIELD_COLUMNS, fields) : h("p.mono", type(schema)),
     ),
   );
@@ -94,7 +116,8 @@ function reference({ info, paths, components }) {
   );
   const groups = Map.groupBy(operations, ({ tags }) => tags[0]);
   return [
-    heading("API reference", info.description, h("a.button", { href: "openapi.json" }, "openapi.json")),
+    heading("API reference", info.summary, h("a.button", { href: "openapi.json" }, "openapi.json")),
+    introduction(components.securitySchemes.token),
     [...groups].map(([name, members]) => card(name, members.map(operationEntry))),
     card("Schemas", Object.entries(components.schemas).map(schemaEntry)),
   ];
@@ -106,3 +129,5 @@ const content = await fetch("openapi.json")
   .then((response) => response.json())
   .then(reference, (error) => empty("The API's description could not be loaded", h("p", error.message)));
 main.append(h("div.stack", content));
+// The browser looked for the address's anchor before there was anything to find.
+if (location.hash) location.replace(location.hash);

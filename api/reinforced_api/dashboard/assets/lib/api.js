@@ -1,6 +1,8 @@
 // Calls to the service. The token travels as a header, which no other site can make a browser send.
 
 const TOKEN = "reinforced.token";
+// A service that hangs is an outage too.
+const PATIENCE = 30_000;
 
 export class ApiError extends Error {
   constructor(status, detail, errors = []) {
@@ -24,6 +26,13 @@ export function signOut() {
   dispatchEvent(new Event("signout"));
 }
 
+/** Signing out reaches other tabs, and the pages that the browser keeps whole for its Back button. */
+export function onSignOut(listener) {
+  addEventListener("signout", listener);
+  addEventListener("storage", () => signedIn() || listener());
+  addEventListener("pageshow", ({ persisted }) => persisted && !signedIn() && listener());
+}
+
 /** `as` is how to read the answer: "json", "text" or "blob". */
 async function send(url, as, { token, headers, ...options } = {}) {
   const authorization = `Bearer ${token ?? localStorage.getItem(TOKEN)}`;
@@ -41,17 +50,30 @@ function outage() {
 /** route("jobs", id, "cancel"). An id stays one segment, whatever it holds. */
 export const route = (...parts) => ["v1", ...parts.map(encodeURIComponent)].join("/");
 
-/** A query string of the values that are filled in. */
+/** A query string of the values that are filled in. A list repeats its name. */
 export function query(values) {
-  const text = new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
+  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((item) => [name, item]));
+  const text = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   return text && `?${text}`;
 }
 
-export const get = (url, values = {}) => send(url + query(values), "json");
+export const get = (url, values = {}) =>
+  send(url + query(values), "json", { signal: AbortSignal.timeout(PATIENCE) });
 export const getText = (url) => send(url, "text");
 export const getBlob = (url) => send(url, "blob");
-export const post = (url) => send(url, "json", { method: "POST" });
+export const post = (url, request, headers) =>
+  send(url, "json", {
+    method: "POST",
+    body: JSON.stringify(request),
+    headers: { ...headers, "content-type": "application/json" },
+  });
 export const remove = (url) => send(url, "text", { method: "DELETE" });
+
+/** For `catch`: null in place of something that has been deleted. */
+export function ifDeleted(error) {
+  if (error.status !== 404) throw error;
+  return null;
+}
 
 /** A function that submits. Sending the same document twice, as after a lost answer, makes one job. */
 export function submitter(url) {
@@ -59,8 +81,7 @@ export function submitter(url) {
   return (request) => {
     const body = JSON.stringify(request);
     if (body !== previous) [key, previous] = [crypto.getRandomValues(new Uint32Array(4)).join("-"), body];
-    const headers = { "content-type": "application/json", "idempotency-key": key };
-    return send(url, "json", { method: "POST", headers, body });
+    return post(url, request, { "idempotency-key": key });
   };
 }
 

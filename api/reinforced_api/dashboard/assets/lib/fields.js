@@ -2,34 +2,52 @@
 
 import { h, prose, render } from "./dom.js";
 import { setting } from "./format.js";
+import { choices, read, show, Unreadable } from "./values.js";
 
-/** The schema of a value, less the null that it may also be. */
-const form = (schema) => schema.anyOf?.[0] ?? schema;
-
-export function field(path, schema, initial) {
+/** It starts from the draft, or else from `initial`. A `required` choice cannot be blank. */
+export function field(path, schema, draft, options = {}) {
+  const { initial, required, label = path.split(".").pop(), parse = (text) => read(text, schema) } = options;
   const id = `field-${path}`;
-  const choices = form(schema).type === "boolean" ? [true, false] : form(schema).enum;
-  const blank = h("option", { value: "" });
-  const options = choices?.map((choice) => h("option", String(choice)));
   const attributes = { id, name: path, "aria-describedby": `${id}-help` };
-  const input = choices
-    ? h("select", attributes, blank, options)
-    : h("input", { ...attributes, autocomplete: "off", spellcheck: "false" });
-  input.value = initial == null ? "" : show(initial, schema);
-  const untouched = input.value;
-  const fault = h("span.fault");
-  const help = h("small", { id: `${id}-help` }, fault, prose(schema.description));
+  const blank = h("option", { value: "" });
+  const offered = choices(schema)?.map((choice) => h("option", String(choice)));
+  const input = offered
+    ? h("select", attributes, !required && blank, offered)
+    : h("input", { ...attributes, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  const untouched = initialText(initial, schema);
+  input.value = draft.get(path) ?? untouched;
+  input.addEventListener("input", () => draft.set(path, input.value));
+  const [fault, echo] = [h("span.fault"), h("span.echo")];
+  const help = h("small", { id: `${id}-help` }, fault, echo, prose(schema.description));
+
+  function value() {
+    // A copied value goes back exactly as it came, even a tag with a comma in it.
+    if (input.value === untouched) return initial;
+    return input.value.trim() ? parse(input.value.trim()) : undefined;
+  }
 
   return {
     path,
+    label,
+    schema,
     input,
-    element: h("div.field", h("label", { for: id }, path.split(".").pop()), input, help),
-    // A copied value goes back exactly as it came, null included.
-    value: () => (input.value === untouched ? initial : read(input.value.trim(), schema)),
+    value,
+    element: h("div.field", h("label", { for: id }, label), input, help),
+    /** Say how the text was read, where that is not plain. Returns the reason if it cannot be read. */
+    check() {
+      render(echo);
+      try {
+        const reading = value();
+        const plain = reading == null || bare(setting(reading)) === bare(input.value);
+        render(echo, !plain && `Read as ${setting(reading)}`);
+      } catch (error) {
+        if (!(error instanceof Unreadable)) throw error;
+        return error.message;
+      }
+    },
     /** Show what a blank field stands for. */
-    hint(value) {
-      const text = show(initial === null ? null : value, schema);
-      if (choices) blank.textContent = text;
+    hint(text) {
+      if (offered) blank.textContent = text && `${text} (default)`;
       else input.placeholder = text;
     },
     blame(message) {
@@ -39,33 +57,17 @@ export function field(path, schema, initial) {
   };
 }
 
-function show(value, schema) {
-  if (value == null) return value === null ? "none" : "default";
-  if (form(schema).type !== "array") return setting(value);
-  return value.length || form(schema).items.type === "string" ? value.join(", ") : "[]";
+function initialText(value, schema) {
+  if (value === undefined) return "";
+  if (!choices(schema)) return show(value, schema);
+  // The service takes a choice in any case, and a sweep's jobs keep the grid's spelling.
+  const same = (choice) => String(choice).toLowerCase() === String(value).toLowerCase();
+  return String(choices(schema).find(same) ?? "");
 }
 
-function read(text, schema) {
-  const { type, items } = form(schema);
-  if (text === "") return undefined;
-  if (schema.anyOf && /^(none|null)$/i.test(text)) return null;
-  if (type === "string") return text;
-  if (type !== "array") return literal(text);
-  if (items.type === "string") return text.split(/\s*,\s*/).filter(Boolean);
-  return literals(text.replace(/^\[(.*)\]$/, "$1"));
-}
+const bare = (text) => text.replace(/[\s[\]"]/g, "");
 
-/** A number, a boolean or JSON where the text looks like one. Otherwise text, for the service to judge. */
-function literal(text) {
-  const number = Number(text.replaceAll("_", ""));
-  // JSON would send an overflow as null, which asks for the default.
-  if (/\d/.test(text) && !Number.isNaN(number)) return Number.isFinite(number) ? number : text;
-  try {
-    return JSON.parse(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
-  } catch {
-    return text;
-  }
+export function fieldGrid(fields) {
+  const elements = fields.map(({ element }) => element);
+  return h("div.fields", elements);
 }
-
-/** Values with commas between them. A comma inside brackets belongs to its value. */
-export const literals = (text) => (text.match(/\[[^\]]*\]|[^,\s]+/g) ?? []).map(literal);

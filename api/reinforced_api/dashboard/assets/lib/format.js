@@ -27,8 +27,10 @@ export function duration(seconds) {
 }
 
 export function ago(time) {
-  const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
-  if (minutes < 1) return "just now";
+  const seconds = Math.floor((Date.now() - new Date(time)) / 1000);
+  const minutes = Math.floor(seconds / 60);
+  if (seconds < 10) return "just now";
+  if (seconds < 60) return `${seconds - (seconds % 10)} s ago`;
   if (minutes < 60) return `${minutes} min ago`;
   if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h ago`;
   return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
@@ -37,5 +39,7 @@ export function ago(time) {
 export const bytes = (size) =>
   size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;
 export const count = (amount, noun) => `${whole(amount)} ${noun}${amount === 1 ? "" : "s"}`;
-export const setting = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null));
+const json = (value) =>
+  Array.isArray(value) ? `[${value.map(json).join(", ")}]` : JSON.stringify(value ?? null);
+export const setting = (value) => (typeof value === "string" ? value : json(value));
 export const shortPath = (path) => path.replace(/^hyperparameters\./, "");

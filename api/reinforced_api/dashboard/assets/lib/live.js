@@ -13,6 +13,7 @@ export async function live(signal, milliseconds, refresh) {
 
 async function repeat(signal, milliseconds, refresh) {
   let failing = false;
+  let heard = new Date();
   for (let done = false; !done;) {
     await new Promise((resolve) => setTimeout(resolve, milliseconds));
     if (signal.aborted) return;
@@ -20,12 +21,13 @@ async function repeat(signal, milliseconds, refresh) {
     try {
       done = await refresh();
       if (failing) announce();
-      failing = false;
+      [failing, heard] = [false, new Date()];
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       done = error.status >= 400 && error.status < 500;
       failing = true;
-      if (!signal.aborted) announce(done ? error.message : `${error.message}. Trying again…`);
+      const stale = `${error.message}. This page is as it was at ${heard.toLocaleTimeString()}.`;
+      if (!signal.aborted) announce(done ? stale : `${stale} Trying again…`);
     }
   }
 }

@@ -1,13 +1,18 @@
 // The pieces that pages are made of.
 
 import { query } from "./api.js";
-import { h } from "./dom.js";
+import { h, render } from "./dom.js";
 import { ago } from "./format.js";
 import { announce } from "./shell.js";
 
-export const badge = (status) => h("span.badge", { "data-status": status }, status);
 export const when = (time) =>
   h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+// Times go on ageing on a page that no longer refreshes, as in an outage.
+setInterval(
+  () => document.querySelectorAll("time").forEach((time) => render(time, ago(time.dateTime))),
+  1000,
+);
+
 export const tags = (names) => names.map((tag) => h("a.tag", { href: `#/jobs${query({ tag })}` }, tag));
 export const swatch = (background) => h("span.swatch", { style: { background } });
 export const meter = (share) => h("progress", { value: share, "aria-label": "Progress" });
@@ -49,8 +54,13 @@ export function action(label, run, { kind, question } = {}) {
   return h("button", { type: "button", class: kind, name: label, onclick }, label);
 }
 
-/** Links to the first page of a list and to the next one. */
-export function pager(path, filters, cursor, next) {
+/** The service only pages forwards, so the address keeps the `trail` of cursors that led to this page. */
+export function pager(path, filters, trail, next) {
   const link = (text, cursor) => h("a.button", { href: `#/${path}${query({ ...filters, cursor })}` }, text);
-  return (cursor || next) && h("div.row.pager", cursor && link("Newest"), next && link("Older", next));
+  const links = [
+    trail.length > 1 && link("Newest", []),
+    trail.length > 0 && link("Newer", trail.slice(0, -1)),
+    next && link("Older", [...trail, next]),
+  ];
+  return links.some(Boolean) && h("div.row.pager", links);
 }

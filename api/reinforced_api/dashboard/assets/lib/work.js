@@ -9,7 +9,7 @@ export const finished = ({ status }) => status !== "queued" && status !== "runni
 
 export const jobTitle = (job) => job.spec.name || job.spec.env;
 export const jobLink = (id, ...text) => h("a", { href: `#/jobs/${id}` }, text);
-export const waitingFor = (job) => job.waiting_for ?? "a free worker";
+export const waitingFor = (work) => work.waiting_for ?? "a free worker";
 export const score = (job) => job.result?.evaluation[job.spec.evaluation.mode].mean;
 
 /** A history averaged down by the service, so that its length costs the page nothing. */
@@ -31,20 +31,38 @@ export const countsText = ({ counts }) =>
     .map((status) => `${counts[status]} ${status}`)
     .join(", ");
 
+/** A job's or a sweep's status. A success with warnings or with failed jobs is not green, and says why. */
+export function badge({ status, result, progress, counts }) {
+  const caveats = result?.warnings.map(({ code }) => code.replaceAll("_", " ")) ?? [];
+  if (counts?.failed) caveats.push(`${counts.failed} failed`);
+  if (status === "succeeded" && caveats.length) {
+    return h("span.badge", { "data-status": "warned" }, `${status}, but ${caveats.join(", ")}`);
+  }
+  const evaluating = status === "running" && progress?.evaluating;
+  return h("span.badge", { "data-status": status }, evaluating ? "evaluating" : status);
+}
+
+export const waitingNotice = (work) =>
+  (work.status === "queued" || work.waiting_for) &&
+  h("p.notice", `Waiting for ${waitingFor(work)}. `, h("a", { href: "#/workers" }, "See the workers"));
+
+// A cancelled job can be trained on, but nothing brings back a sweep's queued jobs.
+const QUESTIONS = {
+  jobs: { erase: "Delete this job, with its history and policy?" },
+  sweeps: {
+    cancel: "Cancel every job of this sweep that has not ended? A sweep cannot be resumed.",
+    erase: "Delete this sweep, with all its jobs and policies?",
+  },
+};
+
 /** Cancel while it runs, and delete once it has ended. `kind` is "jobs" or "sweeps". */
 export function endAction(kind, work) {
-  if (!finished(work))
-    return action("Cancel", () => post(route(kind, work.id, "cancel")), { kind: "danger" });
+  const cancel = () => post(route(kind, work.id, "cancel"));
   const erase = async () => {
     await remove(route(kind, work.id));
     location.hash = `#/${kind}`;
   };
-  const what = kind === "jobs" ? "job, with its history and policy" : "sweep, with all its jobs and policies";
-  return action("Delete", erase, { kind: "danger", question: `Delete this ${what}?` });
+  return finished(work)
+    ? action("Delete", erase, { kind: "danger", question: QUESTIONS[kind].erase })
+    : action("Cancel", cancel, { kind: "danger", question: QUESTIONS[kind].cancel });
 }
-
-/** A spec as [dotted path, value] pairs. */
-export const flatten = (spec, prefix = "") =>
-  Object.entries(spec).flatMap(([name, value]) =>
-    value?.constructor === Object ? flatten(value, `${prefix}${name}.`) : [[prefix + name, value]],
-  );

@@ -1,15 +1,16 @@
-import { get, route } from "../lib/api.js";
+import { ApiError, get, ifDeleted, route } from "../lib/api.js";
 import { chart, curve, PALETTE } from "../lib/chart.js";
 import { h, render } from "../lib/dom.js";
 import { count, duration, number, setting, shortPath, whole } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { badge, card, empty, heading, swatch, table } from "../lib/parts.js";
-import { finished, flatten, history, jobLink, jobTitle, score } from "../lib/work.js";
+import { card, empty, heading, swatch, table } from "../lib/parts.js";
+import { flatten } from "../lib/spec.js";
+import { badge, finished, history, jobLink, jobTitle, score } from "../lib/work.js";
 
 export const MOST_COMPARED = PALETTE.length;
 
 const RESULTS = [
-  ["Status", (job) => badge(job.status)],
+  ["Status", badge],
   ["Score", (job) => h("strong", number(score(job)))],
   ["Steps", (job) => whole(job.progress.steps)],
   ["Steps to target", (job) => whole(job.result?.steps_to_target)],
@@ -23,17 +24,23 @@ export async function comparePage({ params, signal }) {
     return empty("Pick the jobs to compare", help, h("a.button", { href: "#/jobs" }, "All jobs"));
   }
   const curves = chart(signal, 380);
-  const summary = h("div");
+  const [top, summary] = [h("div.stack"), h("div")];
+  const load = (id) => Promise.all([get(route("jobs", id)), history(id, "updates")]).catch(ifDeleted);
 
   await live(signal, 1500, async () => {
-    const jobs = await Promise.all(ids.map((id) => get(route("jobs", id))));
-    const histories = await Promise.all(ids.map((id) => history(id, "updates")));
+    const loaded = await Promise.all(ids.map(load));
+    const [found, deleted] = [loaded.filter(Boolean), ids.filter((_, index) => !loaded[index])];
+    if (!found.length) throw new ApiError(404, "None of these jobs exists; they may have been deleted");
+    const jobs = found.map(([job]) => job);
     const style = (index) => ({ label: label(jobs[index], jobs), colour: PALETTE[index] });
-    curves.draw(histories.map((rows, index) => curve(rows, "mean_return", style(index))));
+    curves.draw(found.map(([, rows], index) => curve(rows, "mean_return", style(index))));
+    const note =
+      deleted.length > 0 && h("p.notice", `Left out, because deleted or unknown: ${deleted.join(", ")}.`);
+    render(top, heading(`Comparing ${count(jobs.length, "job")}`), note);
     render(summary, card("Results, and the settings that differ", differences(jobs)));
     return jobs.every(finished);
   });
-  return [heading(`Comparing ${count(ids.length, "job")}`), card("Training mean", curves.element), summary];
+  return [top, card("Training mean", curves.element), summary];
 }
 
 function label(job, jobs) {

@@ -3,21 +3,29 @@ import { h } from "../lib/dom.js";
 import { card } from "../lib/parts.js";
 import { history } from "../lib/work.js";
 
-// A title, the history that it is drawn from, and the field.
+// A title, the history that it is drawn from, and the field. Not every algorithm reports every field.
 const DIAGNOSTICS = [
   ["Episode length", "episodes", "length"],
   ["Entropy", "updates", "entropy"],
   ["Gradient norm", "updates", "grad_norm"],
   ["Policy loss", "updates", "loss"],
+  ["KL divergence of each update", "updates", "kl"],
   ["Critic loss", "updates", "value_loss"],
+  ["The critic's explained variance", "updates", "explained_variance"],
 ];
 
 export function jobCurves(signal) {
   const returns = chart(signal, 350);
+  const diagnostics = h("div.panels");
   const panels = DIAGNOSTICS.map(([title, source, field], index) => {
     const { element, draw } = chart(signal, 150);
     const style = { label: "value", colour: PALETTE[index + 1], width: 1.5 };
-    return { field, box: card(title, element), show: (rows) => draw([curve(rows[source], field, style)]) };
+    const box = diagnostics.appendChild(card(title, element));
+    return (histories) => {
+      const line = curve(histories[source], field, style);
+      box.hidden = line.y.every((value) => value == null);
+      draw([line]);
+    };
   });
   let drawn;
 
@@ -34,12 +42,8 @@ export function jobCurves(signal) {
       curve(updates, "mean_return", { label: "training mean", colour: PALETTE[0], width: 2.5 }),
       curve(target, "value", { label: "target", colour: GREY, width: 1, dash: [5, 5] }),
     ]);
-    for (const { field, box, show } of panels) {
-      box.hidden = field === "value_loss" && spec.hyperparameters.baseline !== "value";
-      show({ episodes, updates });
-    }
+    panels.forEach((show) => show({ episodes, updates }));
   }
 
-  const boxes = panels.map(({ box }) => box);
-  return { returns: card("Return", returns.element), diagnostics: h("div.panels", boxes), update };
+  return { returns: card("Return", returns.element), diagnostics, update };
 }

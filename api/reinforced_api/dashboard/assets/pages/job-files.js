@@ -1,6 +1,7 @@
 import { download, get, getBlob, post, route } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
+import { live } from "../lib/live.js";
 import { action, card } from "../lib/parts.js";
 import { finished } from "../lib/work.js";
 
@@ -9,27 +10,42 @@ const REPLAY = "replay.gif";
 /** The replay and the downloads. `update` says whether there is nothing more to wait for. */
 export function jobFiles(signal) {
   const element = h("div.stack.side");
-  let image;
+  let image, lost;
   signal.addEventListener("abort", () => URL.revokeObjectURL(image));
 
   async function update(job) {
     const artifacts = finished(job) ? (await get(route("jobs", job.id, "artifacts"))).items : [];
     if (artifacts.length && !job.replay) job = await post(route("jobs", job.id, "replay"));
-    if (!image && artifacts.some(({ name }) => name === REPLAY)) {
-      image = URL.createObjectURL(await getBlob(route("jobs", job.id, "artifacts", REPLAY)));
+    if (!image && !lost && artifacts.some(({ name }) => name === REPLAY)) await fetchImage(job);
+    render(element, card("Replay", replay(job)), card("Downloads", downloads(job, artifacts)));
+    return Boolean(image || lost) || !artifacts.length || job.replay === "failed";
+  }
+
+  async function fetchImage({ id }) {
+    try {
+      image = URL.createObjectURL(await getBlob(route("jobs", id, "artifacts", REPLAY)));
+    } catch (error) {
+      if (error.status !== 410) throw error;
+      lost = error.message;
     }
-    const replay = image
-      ? h("img.replay", { src: image, alt: `The trained policy playing ${job.spec.env}` })
-      : h("p.replay.placeholder", whyNoReplay(job));
-    render(element, card("Replay", replay), card("Downloads", downloads(job, artifacts)));
-    return Boolean(image) || !artifacts.length || job.replay === "failed";
+  }
+
+  function replay(job) {
+    if (image) return h("img.replay", { src: image, alt: `The trained policy playing ${job.spec.env}` });
+    const retry = job.replay === "failed" && action("Try again", () => renderAgain(job));
+    return h("div.replay.placeholder", h("p", lost ?? whyNoReplay(job)), retry);
+  }
+
+  async function renderAgain({ id }) {
+    await post(route("jobs", id, "replay"));
+    await live(signal, 700, async () => update(await get(route("jobs", id))));
   }
 
   return { element, update };
 }
 
 function whyNoReplay(job) {
-  if (job.replay === "failed") return `It could not be rendered: ${job.replay_error}`;
+  if (job.replay === "failed") return [h("strong", "It could not be rendered. "), job.replay_error];
   if (job.replay === "queued") return "A worker will render it when no training waits.";
   if (job.replay) return "Rendering…";
   return finished(job) ? "This job left no policy." : "It appears when training ends.";

@@ -1,18 +1,19 @@
-import { get, query, route } from "../lib/api.js";
+import { get, ifDeleted, query, route } from "../lib/api.js";
 import { h, prose, render } from "../lib/dom.js";
 import { compact, duration, number } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { action, badge, card, empty, heading, meter, pager, table, tags, when } from "../lib/parts.js";
-import { jobTitle, score, shareDone, STATUSES } from "../lib/work.js";
+import { action, card, empty, heading, meter, pager, table, tags, when } from "../lib/parts.js";
+import { badge, jobTitle, score, shareDone, STATUSES } from "../lib/work.js";
 import { MOST_COMPARED } from "./compare.js";
 
-const FILTERS = ["status", "env", "tag", "sweep"];
+const FILTERS = ["search", "status", "env", "tag", "sweep", "from_job"];
 // Outlives the page, so that jobs can be picked across filters.
 const picked = new Set();
 
 export async function jobsPage({ params, signal }) {
   const filters = Object.fromEntries(FILTERS.map((name) => [name, params.get(name)]));
-  const cursor = params.get("cursor");
+  const trail = params.getAll("cursor");
+  const cursor = trail.at(-1);
   const [top, list] = [h("div"), h("div")];
   const showHeading = () => render(top, heading("Jobs", null, compareButton(), newJob()));
 
@@ -24,12 +25,17 @@ export async function jobsPage({ params, signal }) {
   async function refresh() {
     const { items, next_cursor } = await get(route("jobs"), { ...filters, cursor, limit: 25 });
     const rows = items.length ? table(columns(pick), items) : nothing(query({ ...filters, cursor }));
-    render(list, card(null, rows), pager("jobs", filters, cursor, next_cursor));
+    render(list, card(null, rows), pager("jobs", filters, trail, next_cursor));
   }
 
-  const [envs] = await Promise.all([get(route("envs")), live(signal, 2000, refresh)]);
+  const [envs] = await Promise.all([get(route("envs")), live(signal, 2000, refresh), untickDeleted()]);
   showHeading();
   return [top, filterBar(filters, envs.items), list];
+}
+
+async function untickDeleted() {
+  const check = async (id) => (await get(route("jobs", id)).catch(ifDeleted)) ?? picked.delete(id);
+  await Promise.all([...picked].map(check));
 }
 
 const newJob = () => h("a.button.primary", { href: "#/jobs/new" }, "New job");
@@ -40,7 +46,7 @@ function compareButton() {
     return h("button", { disabled: true, title: `Tick 2 to ${MOST_COMPARED} jobs` }, label);
   }
   return action(label, () => {
-    location.hash = `#/jobs/compare?${new URLSearchParams([...picked].map((id) => ["job", id]))}`;
+    location.hash = `#/jobs/compare${query({ job: [...picked] })}`;
     picked.clear();
   });
 }
@@ -64,7 +70,7 @@ function columns(pick) {
   return [
     ["", checkbox, "tight"],
     ["Job", name, "text"],
-    ["Status", (job) => [badge(job.status), job.status === "running" && meter(shareDone(job))]],
+    ["Status", (job) => [badge(job), job.status === "running" && meter(shareDone(job))]],
     ["Environment", (job) => job.spec.env, "wide"],
     ["Steps", (job) => compact(job.progress.steps), "number wide"],
     ["Training mean", (job) => number(job.progress.mean_return), "number wide"],
@@ -87,14 +93,19 @@ function filterBar(filters, envs) {
       h("option", { value: "" }, `Any ${label.toLowerCase()}`),
       values.map((value) => h("option", { selected: value === filters[name] }, value)),
     );
+  const text = (name, label) =>
+    h("input", { ...control(name, label), type: "search", placeholder: label, value: filters[name] });
   const ids = envs.map(({ id }) => id);
   return h(
     "form.row.filters",
     { onchange: apply, onsubmit: apply },
+    text("search", "Name or id"),
     select("status", "Status", STATUSES),
     select("env", "Environment", ids),
-    h("input", { ...control("tag", "Tag"), type: "search", placeholder: "Tag", value: filters.tag }),
+    text("tag", "Tag"),
     filters.sweep && h("a.tag", { href: `#/sweeps/${filters.sweep}` }, `sweep ${filters.sweep}`),
+    filters.from_job &&
+      h("a.tag", { href: `#/jobs/${filters.from_job}` }, `trained on from ${filters.from_job}`),
     query(filters) && h("a", { href: "#/jobs" }, "Clear filters"),
   );
 }

@@ -1,75 +1,92 @@
-import { ApiError, get, route, submitter } from "../lib/api.js";
-import { h, render } from "../lib/dom.js";
-import { literals } from "../lib/fields.js";
-import { shortPath } from "../lib/format.js";
-import { action, card, heading } from "../lib/parts.js";
-import { jobLink } from "../lib/work.js";
+import { get, route } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { openDraft } from "../lib/draft.js";
+import { count } from "../lib/format.js";
+import { heading } from "../lib/parts.js";
+import { specFacts, stopText } from "../lib/spec.js";
+import { jobLink, jobTitle } from "../lib/work.js";
+import { gridForm } from "./grid-form.js";
 import { specForm } from "./spec-form.js";
+import { submissionForm } from "./submission.js";
+import { settingsTable, variedPaths } from "./sweep-ranking.js";
+
+const MOST_LISTED = 20;
 
 export async function newJobPage({ params }) {
-  const id = params.get("like");
-  const spec = await specForm(id ? (await get(route("jobs", id))).spec : undefined);
-  const origin = id && h("span", "Filled in from ", jobLink(id, id), ". Unchanged, it repeats that run.");
-  return [heading("New job", origin), submissionForm("jobs", "Train", spec, spec.value)];
+  const draft = openDraft();
+  const { initial, origin } = await startingPoint(params);
+  const spec = await specForm(draft, initial);
+  const describe = (resolved, request) => ({
+    summary: stopText(resolved.stop),
+    details: specFacts(resolved, request),
+    resolved,
+  });
+  const form = {
+    kind: "jobs",
+    label: "Train",
+    draft,
+    spec,
+    fields: spec.fields,
+    request: spec.value,
+    describe,
+  };
+  return [heading("New job", origin), await submissionForm(form, spec.basics, spec.folds)];
+}
+
+/** `?from=` trains on from a job, and `?like=` asks again for what a job asked for. */
+async function startingPoint(params) {
+  const id = params.get("from") ?? params.get("like");
+  if (!id) return {};
+  const job = await get(route("jobs", id));
+  const { request, spec } = job;
+  const link = jobLink(id, jobTitle(job));
+  if (params.has("from")) {
+    return {
+      initial: { env: spec.env, from_job: id },
+      origin: h("span", "Trains on from the policy of ", link, "."),
+    };
+  }
+  if (!request) {
+    return {
+      initial: spec,
+      origin: h("span", "Filled in with every value of ", link, ", which kept no request."),
+    };
+  }
+  const seed = request.seed == null && ` It drew the seed ${spec.seed}.`;
+  return {
+    initial: { ...request, env: spec.env },
+    origin: h("span", "Filled in with what ", link, " asked for.", seed),
+  };
 }
 
 export async function newSweepPage() {
-  const spec = await specForm(undefined, ["seed"]);
-  const paths = spec.fields().flatMap(({ path }) => (path.startsWith("hyperparameters.") ? path : []));
-  const axes = h("div.stack", axis(paths, "hyperparameters.learning_rate"));
-  const more = action("Add a setting", () => axes.append(axis(paths)));
-  const seeds = h("input", { id: "seeds", type: "number", min: 1, max: 10_000, value: 5, required: true });
-  const seedsHelp = h("small", "How many runs of each setting, on seeds 1, 2, 3…");
-  const seedsField = h("div.field", h("label", { for: "seeds" }, "seeds"), seeds, seedsHelp);
-  const trials = card("What to try", h("div.stack", axes, h("div", more), h("div.fields", seedsField)));
-
-  function request() {
-    const grid = {};
-    for (const row of axes.children) {
-      const [path, values] = [row.firstChild.value, literals(row.lastChild.value)];
-      if (values.length) grid[path] = [...(grid[path] ?? []), ...values];
-    }
-    return { base: spec.value(), grid, seeds: Array.from({ length: seeds.value }, (_, index) => index + 1) };
-  }
-
+  const draft = openDraft();
+  const spec = await specForm(draft, undefined, ["seed"]);
+  const grid = gridForm(draft, spec.fields());
+  const form = {
+    kind: "sweeps",
+    label: "Start the sweep",
+    draft,
+    spec,
+    fields: () => [...grid.fields(), ...spec.fields()],
+    request: () => ({ base: spec.value(), ...grid.value() }),
+    describe: describeSweep,
+  };
   const about = "Each combination of the values is trained on each seed, then ranked.";
-  return [heading("New sweep", about), submissionForm("sweeps", "Start the sweep", spec, request, trials)];
+  return [heading("New sweep", about), await submissionForm(form, spec.basics, grid.element, spec.folds)];
 }
 
-function axis(paths, chosen) {
-  const options = paths.map((value) => h("option", { value, selected: value === chosen }, shortPath(value)));
-  return h(
-    "div.axis",
-    h("select", { "aria-label": "Setting" }, options),
-    h("input", { "aria-label": "Values", placeholder: "Values, such as 0.001, 0.003 or [32], [64, 64]" }),
-  );
-}
-
-function submissionForm(kind, label, spec, request, extra) {
-  const submit = submitter(route(kind));
-  const summary = h("p.fault", { role: "alert" });
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    try {
-      location.hash = `#/${kind}/${(await submit(request())).id}`;
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      render(summary, error.message);
-      blame(spec.fields(), error.errors);
-    }
-  }
-
-  const footer = h("div.submit", h("button.primary", label), summary);
-  return h("form.stack", { onsubmit }, spec.basics, extra, spec.folds, footer);
-}
-
-/** Put each of the service's objections beside its field, and go to the first. */
-function blame(fields, faults) {
-  const about = ({ path }) =>
-    faults.find(({ field }) => `${field.replace(/^base\./, "")}.`.startsWith(`${path}.`));
-  fields.forEach((field) => field.blame(about(field)?.message));
-  const guilty = fields.filter(about);
-  guilty.forEach(({ input }) => input.closest("details")?.setAttribute("open", ""));
-  guilty[0]?.input.focus();
+function describeSweep({ jobs, groups, spec }, { base, seeds }) {
+  const varied = variedPaths(groups);
+  const unlisted = groups.length - MOST_LISTED;
+  return {
+    summary: `${count(jobs, "job")}: ${count(groups.length, "setting")} on ${count(seeds.length, "seed")}.`,
+    details: [
+      varied.length > 0 && settingsTable(groups.slice(0, MOST_LISTED)),
+      unlisted > 0 && h("p.muted", `And ${count(unlisted, "more setting")}.`),
+      specFacts(spec, base, ["seed", ...varied]),
+    ],
+    resolved: spec,
+    varied,
+  };
 }

@@ -2,75 +2,83 @@
 
 import { get, route } from "../lib/api.js";
 import { h, prose, render } from "../lib/dom.js";
-import { field } from "../lib/fields.js";
+import { field, fieldGrid } from "../lib/fields.js";
 import { number } from "../lib/format.js";
 import { card } from "../lib/parts.js";
-import { flatten } from "../lib/work.js";
+import { flatten, nest } from "../lib/spec.js";
+import { show } from "../lib/values.js";
 
-const BLANKS = { preset: "none", from_job: "none", seed: "random", device: "cpu", name: "", tags: [] };
-const ABOUT_DEFAULTS = "A blank field takes its default for this environment.";
+const ABOUT_DEFAULTS = "A blank field takes the grey value in it, which follows from the other fields.";
 
-/** `initial` is a spec to start from, and `without` names the fields to leave out. */
-export async function specForm(initial = { env: "CartPole-v1" }, without = []) {
+/** `initial` is a request to start from, and `without` names the fields to leave out. */
+export async function specForm(draft, initial = { env: "CartPole-v1" }, without = []) {
   const [{ components }, { items: envs }, { items: presets }] = await Promise.all(
     ["openapi.json", route("envs"), route("presets")].map((url) => get(url)),
   );
-  const { basics, sections } = fromSchema(components.schemas, envs, initial, without);
-  const fixed = [...basics, ...sections.flatMap(({ fields }) => fields)];
+  const given = new Map(flatten(initial));
+  const make = (path, schema) =>
+    field(path, schema, draft, { initial: given.get(path), required: path === "env" });
+  const { basics, sections } = fromSchema(components.schemas, envs, make, without);
   const [env, preset] = ["env", "preset"].map((name) => basics.find(({ path }) => path === name));
   const [about, kwargsBox] = [h("p.notice"), h("div")];
   const chosenEnv = () => envs.find(({ id }) => id === env.value());
   let kwargs = [];
 
   function showKwargs() {
-    const kept = (env.value() === initial.env && initial.env_kwargs) || {};
-    kwargs = Object.entries(chosenEnv()?.kwargs ?? {}).map(([name, usual]) => {
-      const kwarg = field(
-        `env_kwargs.${name}`,
-        typeof usual === "string" ? { type: "string" } : {},
-        kept[name],
-      );
-      kwarg.hint(usual);
-      return kwarg;
-    });
+    const usual = Object.entries(chosenEnv()?.kwargs ?? {});
+    kwargs = usual.map(([name, value]) => make(`env_kwargs.${name}`, schemaLike(value)));
     const section = { name: "Arguments", description: "Passed to the environment.", fields: kwargs };
-    kwargsBox.replaceChildren(kwargs.length ? fold(section, Object.keys(kept).length > 0) : "");
+    kwargsBox.replaceChildren(kwargs.length ? fold(section) : "");
   }
 
-  function showDefaults() {
-    const { name, description, ...chosen } = presets.find(({ name }) => name === preset.value()) ?? {};
-    const hints = new Map(flatten({ ...BLANKS, ...chosen }));
-    fixed.forEach(({ path, hint }) => hint(hints.get(path) ?? undefined));
-    render(about, aboutEnv(chosenEnv()), h("span", description ?? ABOUT_DEFAULTS));
+  function showAbout() {
+    const chosen = presets.find(({ name }) => name === preset.value());
+    render(about, aboutEnv(chosenEnv()), chosen && h("span", chosen.description), h("span", ABOUT_DEFAULTS));
   }
 
-  env.input.firstChild.remove(); // it cannot be blank
-  env.input.addEventListener("change", showKwargs);
-  [env, preset].forEach(({ input }) => input.addEventListener("change", showDefaults));
+  /** Put a resolved spec's values in the blank fields or, with none, empty them. */
+  function hint(spec, varied = []) {
+    const resolved = spec && { ...spec, env_kwargs: { ...chosenEnv()?.kwargs, ...spec.env_kwargs } };
+    const values = new Map(resolved ? [...flatten(resolved), ["seed", "random"]] : []);
+    varied.forEach((path) => values.set(path, "varies"));
+    for (const { path, schema, hint } of fields())
+      hint(values.has(path) ? show(values.get(path), schema) : "");
+  }
+
+  env.input.addEventListener("input", showKwargs);
+  [env, preset].forEach(({ input }) => input.addEventListener("input", showAbout));
   showKwargs();
-  showDefaults();
+  showAbout();
 
-  const folds = sections.map((section) => fold(section, section.name === "stop" || section.name in initial));
-  const fields = () => [...fixed, ...kwargs];
+  const fields = () => [...basics, ...sections.flatMap(({ fields }) => fields), ...kwargs];
+  const pairs = () => fields().map(({ path, value }) => [path, value()]);
   return {
-    basics: card(null, about, grid(basics)),
-    folds: [folds, kwargsBox],
+    basics: card(null, about, fieldGrid(basics)),
+    folds: [sections.map(fold), kwargsBox],
     fields,
-    value: () => nest(fields()),
+    hint,
+    value: () => nest(pairs().filter(([, value]) => value !== undefined)),
   };
 }
 
-function fromSchema(schemas, envs, initial, without) {
+function fromSchema(schemas, envs, make, without) {
   const { env, env_kwargs, ...properties } = schemas.Spec.properties;
-  const basics = [field("env", { ...env, enum: envs.map(({ id }) => id) }, initial.env)];
+  const basics = [make("env", { ...env, enum: envs.map(({ id }) => id) })];
   const sections = [];
   for (const [name, schema] of Object.entries(properties).filter(([name]) => !without.includes(name))) {
     const section = schemas[schema.$ref?.split("/").pop()];
-    const inner = ([key, schema]) => field(`${name}.${key}`, schema, initial[name]?.[key]);
+    const inner = ([key, schema]) => make(`${name}.${key}`, schema);
     if (section) sections.push({ ...section, name, fields: Object.entries(section.properties).map(inner) });
-    else basics.push(field(name, schema, initial[name]));
+    else basics.push(make(name, schema));
   }
   return { basics, sections };
+}
+
+/** An environment's arguments have no schema, only defaults. */
+function schemaLike(value) {
+  if (Array.isArray(value))
+    return typeof value[0] === "number" ? { type: "array", items: { type: "number" } } : {};
+  return typeof value === "object" ? {} : { type: typeof value };
 }
 
 function aboutEnv(env) {
@@ -81,19 +89,9 @@ function aboutEnv(env) {
   return h("span", h("strong", env.id), shape, waits);
 }
 
-function grid(fields) {
-  const elements = fields.map(({ element }) => element);
-  return h("div.fields", elements);
-}
-
-const fold = ({ name, description, fields }, open) =>
-  h("details.card", { open }, h("summary", h("h2", name), h("span.muted", prose(description))), grid(fields));
-
-function nest(fields) {
-  const spec = {};
-  for (const { path, value } of fields.filter(({ value }) => value() !== undefined)) {
-    const [name, key] = path.split(/\.(.*)/);
-    spec[name] = key ? { ...spec[name], [key]: value() } : value();
-  }
-  return spec;
+/** A fold never hides a value that will be sent. */
+function fold({ name, description, fields }) {
+  const open = name === "stop" || fields.some(({ input }) => input.value);
+  const summary = h("summary", h("h2", name), h("span.muted", prose(description.split("\n\n")[0])));
+  return h("details.card", { open }, summary, fieldGrid(fields));
 }

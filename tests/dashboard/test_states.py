@@ -1,0 +1,115 @@
+"""Each page says what is so when work waits, disappoints, fails or has gone."""
+
+import uuid
+
+from playwright.sync_api import expect
+
+from tests.cli.specs import TINY
+from tests.dashboard.controls import button, field, link, title
+
+
+def start_sweep(service, request):
+    return service.http.post("/v1/sweeps", json=request).raise_for_status().json()["id"]
+
+
+def test_a_job_with_warnings_does_not_look_like_a_plain_success(page, service):
+    stop = {"max_steps": 20_000, "target_return": 490}
+    settings = {"optimizer": "adam", "learning_rate": 10}
+    job = service.run(TINY | {"seed": 1, "hyperparameters": settings, "stop": stop})
+    page.goto(f"/#/jobs/{job['id']}")
+    expect(title(page)).to_contain_text("target missed")
+    messages = [warning["message"].replace("`", "") for warning in job["result"]["warnings"]]
+    expect(page.locator(".notice")).to_have_text(messages)
+    link(page, "Jobs").click()
+    badge = page.get_by_role("row", name=job["id"]).locator(".badge")
+    expect(badge).to_contain_text("target missed")
+    expect(badge).not_to_have_attribute("data-status", "succeeded")
+
+
+def test_a_job_in_evaluation_says_so_and_promises_no_time(page, service):
+    job_id = service.submit(TINY | {"env": "MountainCar-v0", "evaluation": {"episodes": 10**6}})
+    try:
+        page.goto(f"/#/jobs/{job_id}")
+        expect(page.locator("main")).to_contain_text("being scored on 1,000,000 episodes")
+        expect(title(page)).to_contain_text("evaluating")
+        expect(page.locator(".running")).to_have_count(0)
+    finally:
+        service.http.delete(f"/v1/jobs/{job_id}")
+
+
+def test_a_diagnostic_is_drawn_only_when_it_has_values(page, service):
+    panels = {"value_loss": "Critic loss", "kl": "KL divergence", "explained_variance": "explained variance"}
+    for request in (TINY | {"hyperparameters": {"baseline": "value"}}, TINY | {"preset": "classic"}):
+        job_id = service.run(request)["id"]
+        rows = service.get(f"/v1/jobs/{job_id}/updates")["items"]
+        page.goto(f"/#/jobs/{job_id}")
+        expect(page.locator(".heading")).to_contain_text(job_id)
+        for name, heading in panels.items():
+            reported = any(row.get(name) is not None for row in rows)
+            expect(page.locator(".panels .card", has_text=heading)).to_be_visible(visible=reported)
+
+
+def test_a_failed_replay_can_be_tried_again(page, service):
+    job_id = service.run(TINY)["id"]
+    [policy] = service.data_dir.rglob(f"{job_id}/*policy.onnx")
+    aside = policy.rename(service.data_dir / "aside")
+    page.goto(f"/#/jobs/{job_id}")
+    expect(page.locator(".replay")).to_contain_text("could not be rendered")
+    aside.rename(policy)
+    button(page, "Try again").click()
+    expect(page.get_by_alt_text("The trained policy playing")).to_be_visible()
+
+
+def test_times_go_on_ageing_in_an_outage(page):
+    page.clock.install()
+    page.goto("about:blank")
+    page.goto("/#/workers")
+    last_seen = page.locator("time").nth(1)
+    expect(last_seen).to_be_visible()
+    page.context.set_offline(True)
+    page.clock.fast_forward("05:30")
+    expect(page.get_by_role("alert")).to_contain_text("This page is as it was at")
+    expect(last_seen).to_have_text("5 min ago")
+
+
+def test_a_deleted_job_leaves_the_ticks_and_the_comparison(page, service):
+    tag = uuid.uuid4().hex
+    ids = [service.submit(TINY | {"tags": [tag]}) for _ in range(4)]
+    page.goto(f"/#/jobs?tag={tag}")
+    for job_id in ids:
+        field(page, f"Compare {job_id}").check()
+    service.http.delete(f"/v1/jobs/{ids[0]}").raise_for_status()
+    link(page, "Clear filters").click()
+    button(page, "Compare 3").click()
+    expect(title(page)).to_have_text("Comparing 3 jobs")
+
+    service.http.delete(f"/v1/jobs/{ids[1]}").raise_for_status()
+    page.reload()
+    expect(title(page)).to_have_text("Comparing 2 jobs")
+    expect(page.locator(".notice")).to_contain_text(ids[1])
+
+
+def test_a_queued_sweep_says_why_and_asks_before_it_is_cancelled(page, service):
+    sweep_id = start_sweep(service, {"base": TINY | {"device": "cuda"}, "seeds": [1, 2]})
+    page.goto(f"/#/sweeps/{sweep_id}")
+    expect(page.locator(".notice")).to_contain_text(service.get(f"/v1/sweeps/{sweep_id}")["waiting_for"])
+    questions = []
+    page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    button(page, "Cancel").click()
+    assert questions
+    assert service.get(f"/v1/sweeps/{sweep_id}")["status"] == "queued"
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Cancel").click()
+    expect(title(page)).to_contain_text("cancelled")
+
+
+def test_a_ranking_counts_failed_and_deleted_seeds(page, service):
+    wild = {"optimizer": "sgd", "baseline": "value", "value_learning_rate": 1e6, "value_steps": 64}
+    grid = {"hyperparameters": [wild, {"gamma": 0.9}]}
+    sweep_id = start_sweep(service, {"base": TINY, "grid": grid, "seeds": [1, 2]})
+    groups = service.get(f"/v1/sweeps/{sweep_id}", wait=60)["groups"]
+    service.http.delete(f"/v1/jobs/{groups[0]['runs'][0]['job_id']}").raise_for_status()
+    page.goto(f"/#/sweeps/{sweep_id}")
+    expect(title(page)).to_contain_text("but 2 failed")
+    expect(page.locator(".scroll tbody tr").first).to_contain_text("1 of 2 deleted")
+    expect(page.get_by_role("row", name="2 of 2 failed")).to_be_visible()
