@@ -14,6 +14,7 @@ from reinforced.store.objects import Objects
 from reinforced_api import auth, dashboard, openapi, problems
 from reinforced_api.context import Context
 from reinforced_api.downloads import MAX_DOWNLOADS
+from reinforced_api.polls import SweepPolls
 from reinforced_api.routes import RESOURCES
 from reinforced_api.waiting import Watcher
 
@@ -39,6 +40,7 @@ def create_app(
         objects=Objects(settings),
         queue=queue.celery_app(settings),
         watcher=Watcher(db, stopping),
+        sweep_polls=SweepPolls(db),
         downloads=threading.BoundedSemaphore(MAX_DOWNLOADS),
         awaited_workers=awaited_workers,
     )

@@ -10,6 +10,7 @@ from flask import current_app
 from reinforced.settings import Settings
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
+from reinforced_api.polls import SweepPolls
 from reinforced_api.waiting import Watcher
 
 
@@ -20,6 +21,7 @@ class Context:
     objects: Objects
     queue: Celery
     watcher: Watcher
+    sweep_polls: SweepPolls
     downloads: threading.Semaphore
     awaited_workers: Sequence[str]
     """The API is not ready without these."""

@@ -25,6 +25,14 @@ class Query(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
+class SharedAnswer(BaseModel):
+    """A large answer that many requests get. They all send the same bytes."""
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
 @dataclass(frozen=True)
 class Endpoint:
     method: str
@@ -51,7 +59,8 @@ class Endpoint:
             return result
         if result is None:
             return Response(status=self.status)
-        response = Response(result.model_dump_json(), self.status, content_type="application/json")
+        body = result.encoded if isinstance(result, SharedAnswer) else result.model_dump_json()
+        response = Response(body, self.status, content_type="application/json")
         if self.location:
             response.location = self.location.format(id=result.id)
         return response

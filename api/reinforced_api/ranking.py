@@ -1,30 +1,19 @@
-"""A sweep's statistics across seeds."""
+"""A sweep's statistics across seeds, and the order of its groups."""
 
 import math
 import statistics
 from collections.abc import Sequence
-from functools import lru_cache
-
-import numpy as np
-from numpy.typing import ArrayLike
-from scipy import stats
 
 from reinforced.resources import Sweep, SweepGroup, SweepRun, SweepSetting
 from reinforced.store.sweeps import Run, StoredSweep
-
-_RESAMPLES = 2000
+from reinforced_api import bootstrap
 
 
 def rank(sweep: StoredSweep) -> Sweep:
-    """Groups go by their interquartile mean, and ties to the faster learner."""
-    worst = min((score for run in sweep.runs if (score := _score(run)) is not None), default=None)
-    groups = [_group(setting, runs, worst, sweep.reward_threshold) for setting, runs in sweep.groups()]
-    # A failed run borrows a score, so in a full tie the group with fewer failures must come first.
-    groups.sort(key=lambda group: sum(run.status == "failed" for run in group.runs) / len(group.runs))
-    groups.sort(key=lambda group: _order(group.iqm, group.reached_target, group.steps_to_target))
-    successes = ([run for run in group.runs if run.status == "succeeded"] for group in groups)
-    winners: list[SweepRun] = next(filter(None, successes), [])
-    best = min(winners, key=lambda run: _order(run.score, None, run.steps_to_target), default=None)
+    groups = [_group(setting, runs, sweep.has_threshold) for setting, runs in sweep.groups()]
+    groups.sort(key=_standing)
+    winners = [run for run in groups[0].runs if run.score is not None]
+    best = min(winners, key=lambda run: (-(run.score or 0), run.steps_to_target or math.inf), default=None)
     return Sweep(
         **dict(sweep.summary),
         request=sweep.request,
@@ -35,55 +24,37 @@ def rank(sweep: StoredSweep) -> Sweep:
     )
 
 
-def _order(score: float | None, reached: float | None, steps: float | None) -> tuple[float, float, float]:
-    return math.inf if score is None else -score, -(reached or 0), math.inf if steps is None else steps
+def _standing(group: SweepGroup) -> tuple[float, ...]:
+    """Lower is better. Leaving a failure out would flatter its setting, so it counts as below any score."""
+    failures = [-math.inf for run in group.runs if run.status == "failed"]
+    if group.iqm is None:
+        return 1, len(failures)
+    outcomes = failures + _scores(group.runs)
+    return (
+        0,
+        -bootstrap.iqm(outcomes),
+        len(failures) / len(outcomes),
+        -group.iqm,
+        -(group.reached_target or 0),
+        group.steps_to_target or math.inf,
+    )
 
 
-def _score(run: Run) -> float | None:
-    if run.result is None:
-        return None
-    scores = run.result.evaluation
-    return (scores.greedy if run.spec.evaluation.mode == "greedy" else scores.sampled).mean
+def _scores(runs: Sequence[Run] | Sequence[SweepRun]) -> list[float]:
+    return sorted(run.score for run in runs if run.score is not None)
 
 
-def _group(
-    setting: SweepSetting, members: Sequence[Run], worst: float | None, threshold: float | None
-) -> SweepGroup:
-    runs = [
-        SweepRun(
-            job_id=run.job_id,
-            seed=run.spec.seed or 0,
-            status=run.status,
-            # Leaving a failure out would flatter the setting that caused it.
-            score=worst if run.status == "failed" else _score(run),
-            steps_to_target=run.result.steps_to_target if run.result else None,
-        )
-        for run in members
-    ]
-    scores = tuple(sorted(run.score for run in runs if run.score is not None))
+def _group(setting: SweepSetting, runs: Sequence[Run], has_threshold: bool) -> SweepGroup:
+    scores = _scores(runs)
     steps = [run.steps_to_target for run in runs if run.steps_to_target is not None]
-    has_target = threshold is not None or any(run.spec.stop.target_return is not None for run in members)
+    decided = sum(run.status in ("succeeded", "failed") for run in runs)
+    has_target = has_threshold or any(run.has_target for run in runs)
     return SweepGroup(
-        **dict(setting),
-        iqm=float(_iqm(scores)) if scores else None,
-        interval=_interval(scores) if len(scores) > 1 else None,
-        reached_target=len(steps) / len(scores) if scores and has_target else None,
+        settings=setting.settings,
+        implied=setting.implied,
+        iqm=bootstrap.iqm(scores) if scores else None,
+        interval=bootstrap.interval(scores) if len(scores) > 1 else None,
+        reached_target=len(steps) / decided if decided and has_target else None,
         steps_to_target=statistics.median(steps) if steps else None,
-        runs=runs,
+        runs=[run._asdict() for run in runs],
     )
-
-
-def _iqm(scores: ArrayLike, axis: int = -1) -> np.float64:
-    mean: np.float64 = stats.trim_mean(scores, 0.25, axis=axis)
-    return mean
-
-
-@lru_cache(maxsize=4096)
-def _interval(scores: tuple[float, ...]) -> tuple[float, float]:
-    """Seeded, so that the same scores always give the same interval."""
-    if scores[0] == scores[-1]:
-        return scores[0], scores[0]
-    result = stats.bootstrap(
-        (scores,), _iqm, n_resamples=_RESAMPLES, batch=500, method="percentile", rng=np.random.default_rng(0)
-    )
-    return float(result.confidence_interval.low), float(result.confidence_interval.high)

@@ -1,6 +1,7 @@
 """Jobs and sweeps, put into words."""
 
 import json
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -25,7 +26,8 @@ def progress_text(progress: Progress) -> str:
 
 
 def counts_text(sweep: SweepSummary) -> str:
-    return ", ".join(f"{count} {status}" for status, count in sweep.counts.items() if count)
+    counts = [*sweep.counts.items(), ("deleted", sweep.deleted_jobs)]
+    return ", ".join(f"{count} {status}" for status, count in counts if count)
 
 
 def score_text(score: Score) -> str:
@@ -92,18 +94,20 @@ def _report_sweep(sweep: Sweep) -> None:
     say()
     say_table(
         ["RANK", "IQM", "95% INTERVAL", "REACHED TARGET", "STEPS TO IT", "SEEDS", "SETTINGS"],
-        ([rank, *_group_cells(group)] for rank, group in enumerate(sweep.groups, 1)),
+        (_group_cells(rank, group) for rank, group in enumerate(sweep.groups, 1)),
     )
 
 
-def _group_cells(group: SweepGroup) -> list[str]:
+def _group_cells(rank: int, group: SweepGroup) -> list[str]:
     scored = sum(run.score is not None for run in group.runs)
-    failed = sum(run.status == "failed" for run in group.runs)
+    ended = Counter(run.status for run in group.runs if run.status in ("failed", "cancelled"))
+    losses = ", ".join(f"{count} {status}" for status, count in ended.items())
     return [
+        str(rank) if scored else "-",
         number(group.iqm),
         " to ".join(map(number, group.interval)) if group.interval else "-",
         "-" if group.reached_target is None else f"{group.reached_target:.0%}",
         number(group.steps_to_target),
-        f"{scored}/{len(group.runs)}" + (f" ({failed} failed)" if failed else ""),
+        f"{scored}/{len(group.runs)}" + (f" ({losses})" if losses else ""),
         settings_text(group.settings | group.implied),
     ]

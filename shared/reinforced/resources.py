@@ -156,7 +156,7 @@ class SweepRun(Record):
     seed: int
     status: Status
     score: float | None
-    """The evaluation mean. A failed run takes the sweep's worst; null while unfinished or if cancelled."""
+    """The evaluation mean. Only a run that succeeded has one."""
     steps_to_target: int | None
 
 
@@ -168,7 +168,7 @@ class SweepGroup(SweepSetting):
     interval: tuple[float, float] | None
     """95% percentile bootstrap interval of `iqm`."""
     reached_target: float | None
-    """Share of the scored runs whose training mean ever reached the target."""
+    """Share of the succeeded and failed runs whose training mean ever reached the target."""
     steps_to_target: float | None
     """Median steps that those runs took."""
     runs: list[SweepRun]
@@ -181,6 +181,8 @@ class SweepSummary(Record):
     env: str
     counts: dict[Status, int]
     """Jobs by status."""
+    deleted_jobs: int = 0
+    """Jobs that were deleted. They are in neither `counts` nor the ranking."""
     created_at: datetime
 
 
@@ -188,7 +190,7 @@ class Sweep(SweepSummary):
     request: dict[str, JsonValue]
     """As submitted."""
     groups: list[SweepGroup]
-    """Best first."""
+    """Best first. For the rank, a failed run counts as below any score."""
     best_job_id: str | None
     """The highest-scoring job of the best group."""
     best_policy_url: str | None

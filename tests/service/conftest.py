@@ -1,8 +1,10 @@
+import httpx
 import pytest
 
 from reinforced.settings import Settings
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
+from reinforced_api.app import create_app
 from reinforced_migrations import upgrade
 from tests.processes import Service
 
@@ -15,6 +17,17 @@ def db(request, tmp_path):
     upgrade(database)
     yield database
     database.engine.dispose()
+
+
+@pytest.fixture
+def http(db, tmp_path):
+    """A signed-in client of an API on `db`, which runs in the test's own process."""
+    url = db.engine.url.render_as_string(hide_password=False)
+    app = create_app(Settings(data_dir=tmp_path, database_url=url, token="token"))
+    options = {"base_url": "http://localhost", "headers": {"Authorization": "Bearer token"}}
+    with httpx.Client(transport=httpx.WSGITransport(app), trust_env=False, **options) as client:
+        yield client
+    app.extensions["reinforced"].db.engine.dispose()
 
 
 @pytest.fixture(params=["folder", "s3"])

@@ -18,6 +18,8 @@ ENDLESS = {"env": "CartPole-v1", "stop": {"max_steps": 10**12}}
 LONG = {"env": "CartPole-v1", "seed": 7, "stop": {"max_steps": 4_000_000}}
 LONG_IN_GYMNASIUM = {"env": "Blackjack-v1", "seed": 7, "stop": {"max_steps": 100_000}}
 
+LONG_TAGS = [f"{index:02}" + "\N{GRINNING FACE}" * 198 for index in range(32)]
+
 CHECKPOINT = StoredObject(key="checkpoint")
 CPU_WORKER = Abilities(["cpu"], [shipped()["CartPole-v1"]], cores=1)
 

@@ -10,11 +10,10 @@ import numpy as np
 import pytest
 
 from reinforced.resources import SweepSetting, SweepSummary
-from reinforced.spec.resolve import resolve
 from reinforced.store.sweeps import Run, StoredSweep
 from reinforced_api.ranking import rank
 from tests.processes import eventually
-from tests.service.samples import BRIEF, ENDLESS, ended_job, result_of
+from tests.service.samples import BRIEF, ENDLESS, ended_job
 
 RATE = "hyperparameters.learning_rate"
 CARTPOLE = {"env": "CartPole-v1"}
@@ -40,21 +39,19 @@ def middle_half_mean(scores):
     return statistics.fmean(sorted(scores)[cut : len(scores) - cut])
 
 
-def ranked(*groups, threshold=475, **request):
-    """Each group lists its runs: a status, or the arguments of `result_of`."""
-    spec = resolve(CARTPOLE | {"stop": {"max_steps": 1}} | request)
-    runs = [
-        Run(
-            f"{group}.{seed}",
-            group,
-            *((run, spec, None) if isinstance(run, str) else ("succeeded", spec, result_of(*run))),
+def ranked(*groups, has_threshold=True, has_target=False):
+    """Each group lists its runs: a status, or a score and perhaps the steps to the target."""
+
+    def run(group, seed, outcome):
+        status, score, steps = (
+            (outcome, None, None) if isinstance(outcome, str) else ("succeeded", *outcome, None)[:3]
         )
-        for group, members in enumerate(groups)
-        for seed, run in enumerate(members)
-    ]
-    summary = SweepSummary(id="", status="running", name="", env=spec.env, counts={}, created_at=0)
+        return Run(f"{group}.{seed}", group, status, seed, "cpu", has_target, score, steps)
+
+    runs = [run(group, *member) for group, members in enumerate(groups) for member in enumerate(members)]
+    summary = SweepSummary(id="", status="running", name="", env="", counts={}, created_at=0)
     settings = [SweepSetting(settings={"group": group}) for group in range(len(groups))]
-    return rank(StoredSweep(summary, {}, settings, runs, threshold))
+    return rank(StoredSweep(summary, {}, settings, runs, has_threshold))
 
 
 def test_a_sweep_ranks_its_groups_as_their_jobs_say(service):
@@ -84,13 +81,24 @@ def test_a_sweep_ranks_its_groups_as_their_jobs_say(service):
     assert service.get("/v1/sweeps", limit=1)["items"][0]["counts"] == sweep["counts"]
 
 
-def test_the_interval_agrees_with_an_exhaustive_bootstrap():
-    scores = [1, 2, 4, 8, 16, 32]
-    every_resample = [middle_half_mean(resample) for resample in itertools.product(scores, repeat=6)]
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 6])
+def test_with_few_seeds_the_interval_is_that_of_every_possible_resample(seeds):
+    scores = [100, 230, 290, 460, 500, 17][:seeds]
+    every_resample = [middle_half_mean(resample) for resample in itertools.product(scores, repeat=seeds)]
     [group] = ranked([(score,) for score in scores]).groups
-    low, high = group.interval
-    assert np.quantile(every_resample, 0.015) <= low <= np.quantile(every_resample, 0.035)
-    assert np.quantile(every_resample, 0.965) <= high <= np.quantile(every_resample, 0.985)
+    assert group.interval == pytest.approx(np.quantile(every_resample, [0.025, 0.975], method="inverted_cdf"))
+
+
+@pytest.mark.parametrize("seeds", [10, 11, 40])
+def test_with_more_seeds_the_interval_agrees_with_a_long_bootstrap(seeds):
+    generator = np.random.default_rng(1)
+    scores = generator.exponential(size=seeds).tolist()
+    resampled = [
+        middle_half_mean(resample) for resample in generator.choice(scores, (20_000, seeds)).tolist()
+    ]
+    [group] = ranked([(score,) for score in scores]).groups
+    shares = [np.mean(np.less_equal(resampled, end)) for end in group.interval]
+    assert shares == pytest.approx([0.025, 0.975], abs=0.01)
 
 
 def test_ties_go_to_the_faster_learner():
@@ -99,19 +107,21 @@ def test_ties_go_to_the_faster_learner():
     assert (sweep.groups[0].interval, sweep.best_job_id) == ((500, 500), "1.1")
 
 
-def test_a_failed_seed_takes_the_sweeps_worst_score_and_unfinished_ones_take_none():
-    sweep = ranked([(100, 5), "failed"], [(10,), (20,)], ["running", "cancelled"])
-    assert [[run.score for run in group.runs] for group in sweep.groups] == [
-        [100, 10],
-        [10, 20],
-        [None, None],
-    ]
-    assert [group.reached_target for group in sweep.groups] == [0.5, 0, None]
-
-
-def test_a_group_of_failures_never_wins_on_the_score_that_it_borrows():
-    sweep = ranked(["failed"], [(500,)])
-    assert ([group.settings["group"] for group in sweep.groups], sweep.best_job_id) == ([1, 0], "1.0")
+@pytest.mark.parametrize(
+    ("better", "worse"),
+    [
+        ([(500, 9)] * 4, [(500, 1)] * 3 + ["failed"]),
+        ([(1,), (2,), (3,), (4,)], [(1,), (2,), (9,), "failed"]),
+        ([(500,)] * 3 + ["failed"], [(9,)] * 4),  # the mean drops the lowest quarter anyway
+        ([(9,)] * 4, [(500,)] * 2 + ["failed"] * 2),
+        ([(9,), (9,), "failed"], [(500,), "failed", "failed"]),
+        ([(500,), "failed"], [(9,), "failed"]),
+        ([(-9,), "failed"], ["running", "cancelled"]),
+        (["running"], ["failed"]),
+    ],
+)
+def test_for_the_rank_a_failed_run_is_below_any_score(better, worse):
+    assert [group.settings["group"] for group in ranked(worse, better).groups] == [1, 0]
 
 
 def test_a_sweep_over_parents_takes_their_environment_and_evaluation_seed_if_they_share_them(idle, idle_db):
@@ -125,9 +135,9 @@ def test_a_sweep_over_parents_takes_their_environment_and_evaluation_seed_if_the
     assert plan({}, {"evaluation": {"seed": 2}})["errors"][0]["field"] == "base.evaluation.seed"
 
 
-def test_scores_follow_the_evaluation_mode_and_no_target_gives_no_share():
-    [group] = ranked([(7,)], threshold=None, evaluation={"mode": "sampled"}).groups
-    assert (group.iqm, group.interval, group.reached_target) == (-7, None, None)
+def test_with_neither_a_target_nor_a_threshold_there_is_no_share():
+    assert ranked([(7,)], has_threshold=False).groups[0].reached_target is None
+    assert ranked([(7,)], has_threshold=False, has_target=True).groups[0].reached_target == 0
 
 
 @pytest.mark.parametrize(

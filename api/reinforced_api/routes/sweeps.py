@@ -2,9 +2,11 @@
 
 import time
 from collections import Counter
+from typing import Annotated
 
 import structlog
 from flask import Response
+from pydantic import Field
 
 from reinforced import queue
 from reinforced.groups import describe
@@ -14,12 +16,16 @@ from reinforced_api import grid
 from reinforced_api.context import context
 from reinforced_api.curves import curves_csv
 from reinforced_api.downloads import download
-from reinforced_api.endpoints import Routes
-from reinforced_api.ranking import rank
+from reinforced_api.endpoints import Query, Routes
 from reinforced_api.routes.common import CANCEL_SECONDS, Listing, Wait, found
 
 log = structlog.get_logger(__name__)
 routes = Routes("Sweeps")
+
+
+class Curves(Query):
+    groups: Annotated[int, Field(ge=1)] | None = None
+    """Only this many groups, the best ones."""
 
 
 @routes("POST /v1/sweeps", 202, errors=[429], location="/v1/sweeps/{id}")
@@ -39,7 +45,7 @@ def submit_sweep(body: SweepRequest, idempotency_key: str | None) -> Sweep:
         log.info("sweep submitted", sweep_id=sweep_id, jobs=len(groups) * len(body.seeds))
         return sweep_id
 
-    return rank(_find(submissions.once(service.db, tables.sweeps, idempotency_key, body, create)))
+    return _find(submissions.once(service.db, tables.sweeps, idempotency_key, body, create))
 
 
 @routes("POST /v1/sweeps/dry-run")
@@ -69,12 +75,12 @@ def get_sweep(sweep_id: str, query: Wait) -> Sweep:
 
 
 @routes("GET /v1/sweeps/<sweep_id>/curves.csv", media_types=["text/csv"])
-def download_curves(sweep_id: str) -> Response:
+def download_curves(sweep_id: str, query: Curves) -> Response:
     """Each group's learning curve.
 
     `mean`, `low` and `high` are the mean, the lowest and the highest of the seeds' training means.
     """
-    return download("curves.csv", "text/csv", lambda: curves_csv(context().db, _find(sweep_id)))
+    return download("curves.csv", "text/csv", lambda: curves_csv(context().db, _find(sweep_id), query.groups))
 
 
 @routes("POST /v1/sweeps/<sweep_id>/cancel")
@@ -91,8 +97,8 @@ def delete_sweep(sweep_id: str) -> None:
     log.info("sweep deleted", sweep_id=sweep_id)
 
 
-def _find(sweep_id: str) -> sweeps.StoredSweep:
-    return found(sweeps.get(context().db, sweep_id), "sweep", sweep_id)
+def _find(sweep_id: str) -> Sweep:
+    return found(context().sweep_polls.ranked(sweep_id), "sweep", sweep_id)
 
 
 def _after_waiting(sweep_id: str, seconds: float) -> Sweep:
@@ -100,4 +106,4 @@ def _after_waiting(sweep_id: str, seconds: float) -> Sweep:
     while job_id := sweeps.last_unfinished_job(context().db, sweep_id):
         if not context().watcher.wait(job_id, deadline - time.monotonic()):
             break
-    return rank(_find(sweep_id))
+    return _find(sweep_id)

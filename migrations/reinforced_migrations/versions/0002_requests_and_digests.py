@@ -1,8 +1,10 @@
 """A job keeps its request, its name and its parent, and names each of its objects with a digest.
 
-A sweep keeps all that differs between its groups.
+Its seed and its score get columns, and tags are indexed by digest. A sweep keeps all that differs between its
+groups, and counts its deleted jobs.
 """
 
+import hashlib
 import json
 from typing import Any
 
@@ -13,38 +15,56 @@ revision = "0002"
 down_revision = "0001"
 
 _BATCH = 1000
-_ADDED = "name", "from_job", "request", "inheritance"
+_ADDED = {
+    **dict.fromkeys(["name", "from_job", "request", "inheritance"], sa.Text),
+    **dict.fromkeys(["seed", "steps_to_target"], sa.BigInteger),
+    "has_target": sa.Boolean,
+    "score": sa.Double,
+}
 
 jobs = sa.table(
     "jobs",
-    *map(sa.column, ("number", "id", "sweep_id", "sweep_group", "spec")),
+    *map(sa.column, ("number", "id", "sweep_id", "sweep_group", "spec", "result")),
     *map(sa.column, ("checkpoint", "parent_checkpoint", "artifacts", *_ADDED)),
 )
-sweeps = sa.table("sweeps", sa.column("id"), sa.column("settings"))
+sweeps = sa.table("sweeps", *map(sa.column, ("id", "request", "settings", "deleted")))
+tags = sa.table("tags", sa.column("tag"))
 
 
 def upgrade() -> None:
-    for name in _ADDED:
-        op.add_column("jobs", sa.Column(name, sa.Text()))
-    connection, after = op.get_bind(), 0
-    query = sa.select(*jobs.c["number", "spec", "checkpoint", "parent_checkpoint"]).order_by(jobs.c.number)
-    while rows := connection.execute(query.where(jobs.c.number > after).limit(_BATCH)).all():
+    connection = op.get_bind()
+    _upgrade_jobs(connection)
+    _upgrade_sweeps(connection)
+    for tag in connection.scalars(sa.select(tags.c.tag).distinct()).all():
+        digest = hashlib.blake2b(tag.encode(), digest_size=12).hexdigest()
+        connection.execute(tags.update().where(tags.c.tag == tag).values(tag=digest))
+
+
+def _upgrade_jobs(connection: sa.Connection) -> None:
+    for name, kind in _ADDED.items():
+        op.add_column("jobs", sa.Column(name, kind))
+    query = sa.select(*jobs.c["number", "spec", "result", "checkpoint", "parent_checkpoint"])
+    after = 0
+    while rows := connection.execute(
+        query.where(jobs.c.number > after).order_by(jobs.c.number).limit(_BATCH)
+    ).all():
         changes = [{"row": row.number} | _columns(connection, *row[1:]) for row in rows]
         connection.execute(jobs.update().where(jobs.c.number == sa.bindparam("row")), changes)
         after = rows[-1].number
     op.drop_index("ix_jobs_parent_checkpoint", "jobs")
     op.drop_column("jobs", "parent_checkpoint")
     op.create_index("ix_jobs_from_job", "jobs", ["from_job"])
-    for sweep_id in connection.scalars(sa.select(sweeps.c.id)).all():
-        settings = json.dumps(_settings(connection, sweep_id))
-        connection.execute(sweeps.update().where(sweeps.c.id == sweep_id).values(settings=settings))
 
 
 def _columns(
-    connection: sa.Connection, spec: str, checkpoint: str | None, parent_checkpoint: str | None
-) -> dict[str, str | None]:
+    connection: sa.Connection,
+    spec: str,
+    result: str | None,
+    checkpoint: str | None,
+    parent_checkpoint: str | None,
+) -> dict[str, Any]:
     """No digest was taken of a checkpoint, and none can be made up now."""
-    fields, inheritance = json.loads(spec), None
+    fields, outcome, inheritance = json.loads(spec), json.loads(result or "null"), None
     if parent_checkpoint:
         artifacts = connection.scalar(sa.select(jobs.c.artifacts).where(jobs.c.id == fields["from_job"]))
         policies = (each for each in json.loads(artifacts or "[]") if each["name"] == "policy.safetensors")
@@ -52,9 +72,25 @@ def _columns(
     return {
         "name": fields["name"].casefold(),
         "from_job": fields["from_job"],
+        "seed": fields["seed"],
+        "has_target": fields["stop"]["target_return"] is not None,
+        "score": outcome and outcome["evaluation"][fields["evaluation"]["mode"]]["mean"],
+        "steps_to_target": outcome and outcome["steps_to_target"],
         "checkpoint": checkpoint and json.dumps({"key": checkpoint}),
         "inheritance": inheritance,
     }
+
+
+def _upgrade_sweeps(connection: sa.Connection) -> None:
+    op.add_column("sweeps", sa.Column("deleted", sa.Text(), nullable=False, server_default="{}"))
+    for sweep_id in connection.scalars(sa.select(sweeps.c.id)).all():
+        its_row, settings = sweeps.c.id == sweep_id, _settings(connection, sweep_id)
+        request = json.loads(connection.execute(sa.select(sweeps.c.request).where(its_row)).scalar_one())
+        left = connection.execute(sa.select(sa.func.count()).where(jobs.c.sweep_id == sweep_id)).scalar_one()
+        # How they ended is not known, and queued ones leave the sweep's status as it was.
+        deleted = {"queued": len(settings) * len(request["seeds"]) - left}
+        update = sweeps.update().values(settings=json.dumps(settings), deleted=json.dumps(deleted))
+        connection.execute(update.where(its_row))
 
 
 def _settings(connection: sa.Connection, sweep_id: str) -> list[dict[str, Any]]:

@@ -100,6 +100,9 @@ def backlog(db: Database) -> list[Backlog]:
 def _documents(db: Database, rows: Sequence[Row]) -> list[Job]:
     fleet = workers.live(db) if any(row.status == "queued" for row in rows) else []
     reasons = [
-        workers.why_waiting(row.spec, fleet) if row.status == "queued" else row.waiting_for for row in rows
+        workers.why_waiting(row.spec.env, row.spec.device, fleet)
+        if row.status == "queued"
+        else row.waiting_for
+        for row in rows
     ]
     return [Job(**row._asdict() | {"waiting_for": reason}) for row, reason in zip(rows, reasons, strict=True)]

@@ -11,9 +11,11 @@
     any     -> (none)      delete
 
 A worker's writes hold only while its attempt is the running one, and each is safe to repeat.
+Whoever needs several rows locks jobs first, from the oldest, and then their sweep, so that none can deadlock.
 """
 
 import secrets
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,12 +29,22 @@ from reinforced.spec import Spec
 from reinforced.spec.validation import SpecError
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.series import Chunk
-from reinforced.store.tables import Inheritance, StoredArtifact, StoredObject, chunks, jobs, litter, tags
+from reinforced.store.tables import (
+    Inheritance,
+    StoredArtifact,
+    StoredObject,
+    chunks,
+    jobs,
+    litter,
+    sweeps,
+    tags,
+)
 from reinforced.store.workers import Abilities
 
 log = structlog.get_logger(__name__)
 
 MAX_LOST_LEASES = 5
+_INSERT_ROWS = 100  # so that a large sweep is never in memory as text all at once
 
 QUEUED = jobs.c.status == "queued"
 RUNNING = jobs.c.status == "running"
@@ -82,8 +94,33 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
         raise QueueFull(
             f"{queued:,} jobs wait, and {len(rows):,} more would pass the limit of {max_queued:,}"
         )
-    parents = {row["spec"].from_job for row in rows} - {None}
-    inheritances = {parent: _inherit(connection, parent) for parent in parents}
+    inheritances = _inherit(connection, {row["spec"].from_job for row in rows} - {None})
+    job_ids = []
+    for start in range(0, len(rows), _INSERT_ROWS):
+        job_ids += _insert(connection, rows[start : start + _INSERT_ROWS], inheritances)
+    return job_ids
+
+
+def _inherit(connection: sa.Connection, job_ids: set[str]) -> dict[str, Inheritance]:
+    if not job_ids:
+        return {}
+    # The lock holds off a delete until the janitor can see that these objects are needed.
+    query = sa.select(*jobs.c["id", "checkpoint", "artifacts"]).order_by(jobs.c.number)
+    query = query.where(jobs.c.id.in_(job_ids), jobs.c.checkpoint.is_not(None)).with_for_update(read=True)
+    found = {}
+    for parent in connection.execute(query):
+        policies = (each for each in parent.artifacts if each.name == "policy.safetensors")
+        found[parent.id] = Inheritance(checkpoint=parent.checkpoint, policy=next(policies, None))
+    if bare := job_ids - found.keys():
+        raise SpecError.at(
+            "from_job", min(bare), "that job left no checkpoint to train on from; name another"
+        )
+    return found
+
+
+def _insert(
+    connection: sa.Connection, rows: Sequence[dict[str, Any]], inheritances: dict[str, Inheritance]
+) -> list[str]:
     complete: list[dict[str, Any]] = [
         row
         | {
@@ -92,6 +129,8 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
             "device": row["spec"].device,
             "priority": int("sweep_id" in row),
             "name": row["spec"].name.casefold(),
+            "seed": row["spec"].seed,
+            "has_target": row["spec"].stop.target_return is not None,
             "from_job": row["spec"].from_job,
             "inheritance": inheritances.get(row["spec"].from_job),
         }
@@ -99,23 +138,14 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
     ]
     insert = jobs.insert().values(status="queued", created_at=Now()).returning(jobs.c.id, jobs.c.number)
     numbers = {job.id: job.number for job in connection.execute(insert, complete)}
-    labels = [
-        {"tag": tag, "job_number": numbers[row["id"]]} for row in complete for tag in {*row["spec"].tags}
-    ]
-    if labels:
-        connection.execute(tags.insert(), labels)
+    tagged = defaultdict(list)
+    for row in complete:
+        for tag in {*row["spec"].tags}:
+            tagged[tag].append(numbers[row["id"]])
+    for tag, its_jobs in tagged.items():
+        labels = sa.select(sa.literal(tag, tags.c.tag.type), jobs.c.number).where(jobs.c.number.in_(its_jobs))
+        connection.execute(tags.insert().from_select(["tag", "job_number"], labels))
     return [row["id"] for row in complete]
-
-
-def _inherit(connection: sa.Connection, job_id: str) -> Inheritance:
-    # The lock holds off a delete until the janitor can see that these objects are needed.
-    query = sa.select(*jobs.c["checkpoint", "artifacts"]).where(
-        jobs.c.id == job_id, jobs.c.checkpoint.is_not(None)
-    )
-    if parent := connection.execute(query.with_for_update(read=True)).first():
-        policies = (each for each in parent.artifacts if each.name == "policy.safetensors")
-        return Inheritance(checkpoint=parent.checkpoint, policy=next(policies, None))
-    raise SpecError.at("from_job", job_id, "that job left no checkpoint to train on from; name another")
 
 
 def claim(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> Attempt | None:
@@ -169,10 +199,14 @@ def finish(
 ) -> Status:
     """End a job. With neither a result nor an error it was cancelled."""
     status: Status = "succeeded" if result else "failed" if error else "cancelled"
+    outcome: dict[str, Any] = {"result": result, "error": error}
+    if result:
+        score = getattr(result.evaluation, attempt.spec.evaluation.mode).mean
+        outcome |= {"score": score, "steps_to_target": result.steps_to_target}
     with db.write() as connection:
         if saved:
             _save(db, connection, attempt, saved)
-        if not _end(connection, attempt.current, status, result=result, error=error):
+        if not _end(connection, attempt.current, status, **outcome):
             raise Fenced
     return status
 
@@ -197,21 +231,35 @@ def expire(db: Database) -> None:
 
 def cancel(connection: sa.Connection, which: Where) -> int:
     """End queued jobs, and ask the workers of running ones to stop. Returns how many there were."""
-    asked = connection.execute(jobs.update().where(which, UNFINISHED).values(cancel_requested=True)).rowcount
+    ask = jobs.update().where(_oldest_first(which & UNFINISHED)).values(cancel_requested=True)
+    asked = connection.execute(ask).rowcount
     _end(connection, which & QUEUED, "cancelled")
     return asked
 
 
 def delete(connection: sa.Connection, which: Where) -> int:
     """Remove jobs with their histories, and leave their objects to the janitor."""
-    deleted = connection.scalars(jobs.delete().where(which).returning(jobs.c.id)).all()
-    note_litter(connection, deleted)
+    remove = jobs.delete().where(_oldest_first(which)).returning(*jobs.c["id", "sweep_id", "status"])
+    deleted = connection.execute(remove).all()
+    note_litter(connection, [job.id for job in deleted])
+    for sweep_id in sorted({job.sweep_id for job in deleted} - {None}):
+        # A sweep's status follows from its jobs', and must outlast them.
+        its_row = sweeps.c.id == sweep_id
+        tally = Counter(job.status for job in deleted if job.sweep_id == sweep_id)
+        tally.update(connection.scalar(sa.select(sweeps.c.deleted).where(its_row).with_for_update()))
+        connection.execute(sweeps.update().where(its_row).values(deleted=tally))
     return len(deleted)
 
 
 def note_litter(connection: sa.Connection, job_ids: Sequence[str]) -> None:
     if job_ids:
         connection.execute(litter.insert(), [{"job_id": job_id} for job_id in job_ids])
+
+
+def _oldest_first(which: Where) -> Where:
+    """The same jobs. By itself, a statement would lock them in whatever order it came upon them."""
+    locked = sa.select(jobs.c.number).where(which).order_by(jobs.c.number).with_for_update()
+    return jobs.c.number.in_(locked.correlate(None))
 
 
 def _save(db: Database, connection: sa.Connection, attempt: Attempt, saved: Save) -> None:
@@ -229,7 +277,7 @@ def _save(db: Database, connection: sa.Connection, attempt: Attempt, saved: Save
 
 
 def _release(db: Database, which: Where, lost: int) -> Sequence[str]:
-    requeue = jobs.update().where(which).returning(jobs.c.id)
+    requeue = jobs.update().where(_oldest_first(which)).returning(jobs.c.id)
     requeue = requeue.values(status="queued", lost_leases=jobs.c.lost_leases + lost, **_UNLEASED)
     message = (
         f"its worker was killed or lost {MAX_LOST_LEASES} times in a row before it could save any progress; "

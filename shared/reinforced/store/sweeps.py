@@ -1,32 +1,34 @@
 """Sweeps: a row that names a set of ordinary jobs. Its status follows from theirs."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import sqlalchemy as sa
 
 from reinforced.groups import Group, describe, overlay
-from reinforced.outcome import Result
 from reinforced.resources import Page, Status, SweepRequest, SweepSetting, SweepSummary
-from reinforced.spec import Spec
 from reinforced.store import lifecycle, workers
 from reinforced.store.database import Database, Now, Row, Where
 from reinforced.store.submissions import Stamp
 from reinforced.store.tables import jobs, sweeps
 
-_SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "created_at"])
-_STATUSES: tuple[Status, ...] = get_args(Status)
+_SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "deleted", "created_at"])
+_RUNS = sa.select(
+    *jobs.c["id", "sweep_group", "status", "seed", "device", "has_target", "score", "steps_to_target"]
+).order_by(jobs.c.number)
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     job_id: str
     group: int
     status: Status
-    spec: Spec
-    result: Result | None
+    seed: int
+    device: str
+    has_target: bool
+    score: float | None
+    steps_to_target: int | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class StoredSweep:
     request: dict[str, Any]
     settings: list[SweepSetting]
     runs: list[Run]
-    reward_threshold: float | None
+    has_threshold: bool
     waiting_for: str | None = None
 
     def groups(self) -> list[tuple[SweepSetting, list[Run]]]:
@@ -76,18 +78,32 @@ def create(
 
 
 def get(db: Database, sweep_id: str) -> StoredSweep | None:
+    # The jobs are read first, so that the row accounts for any that a delete has taken meanwhile.
+    runs = [Run(*row) for row in db.rows(_RUNS.where(jobs.c.sweep_id == sweep_id))]
     if not (found := db.rows(sa.select(sweeps).where(sweeps.c.id == sweep_id))):
         return None
-    query = sa.select(*jobs.c["id", "sweep_group", "status", "spec", "result"]).order_by(jobs.c.number)
-    runs = [Run(*row) for row in db.rows(query.where(jobs.c.sweep_id == sweep_id))]
-    counts = {status: sum(run.status == status for run in runs) for status in _STATUSES}
     [sweep] = found
-    env = workers.catalogue(db).get(sweep.env)
-    threshold = env.reward_threshold if env else None
-    fleet = workers.live(db)
-    reasons = (workers.why_waiting(run.spec, fleet) for run in runs if run.status == "queued")
-    waiting_for = next(filter(None, reasons), None)
-    return StoredSweep(_summary(sweep, counts), sweep.request, sweep.settings, runs, threshold, waiting_for)
+    summary = _summary(sweep, Counter(run.status for run in runs))
+    return StoredSweep(summary, sweep.request, sweep.settings, runs, *_prospects(db, sweep.env, runs))
+
+
+def version(db: Database, sweep_id: str) -> object:
+    """Cheap, and different whenever `get` would be: a job returns to a state only by a new attempt."""
+    if not (found := db.rows(_SUMMARIES.where(sweeps.c.id == sweep_id))):
+        return None
+    kind = jobs.c["status", "device"]
+    query = sa.select(*kind, sa.func.count(), sa.func.sum(jobs.c.attempts)).group_by(*kind).order_by(*kind)
+    tally = db.rows(query.where(jobs.c.sweep_id == sweep_id))
+    return found, tally, _prospects(db, found[0].env, tally)
+
+
+def _prospects(db: Database, env_id: str, runs: Iterable[Run | Row]) -> tuple[bool, str | None]:
+    """What the workers decide: whether the environment has a threshold, and what queued jobs wait for."""
+    env = workers.catalogue(db).get(env_id)
+    devices = sorted({run.device for run in runs if run.status == "queued"})
+    fleet = workers.live(db) if devices else []
+    reasons = (workers.why_waiting(env_id, device, fleet) for device in devices)
+    return env is not None and env.reward_threshold is not None, next(filter(None, reasons), None)
 
 
 def page(db: Database, limit: int, before: int | None) -> Page[SweepSummary]:
@@ -96,7 +112,7 @@ def page(db: Database, limit: int, before: int | None) -> Page[SweepSummary]:
     tally = sa.select(jobs.c.sweep_id, jobs.c.status, sa.func.count()).group_by(
         jobs.c.sweep_id, jobs.c.status
     )
-    counts: dict[str, dict[Status, int]] = defaultdict(lambda: dict.fromkeys(_STATUSES, 0))
+    counts: dict[str, Counter[Status]] = defaultdict(Counter)
     for sweep_id, status, count in db.rows(
         tally.where(jobs.c.sweep_id.in_([row.id for row in rows[:limit]]))
     ):
@@ -123,18 +139,25 @@ def delete(db: Database, which: Where) -> bool:
     with db.write() as connection:
         sweep_ids = connection.scalars(sa.select(sweeps.c.id).where(which)).all()
         lifecycle.delete(connection, jobs.c.sweep_id.in_(sweep_ids))
-        connection.execute(sweeps.delete().where(sweeps.c.id.in_(sweep_ids)))
-    return bool(sweep_ids)
+        deleted = connection.execute(sweeps.delete().where(sweeps.c.id.in_(sweep_ids))).rowcount
+    return bool(deleted)
 
 
-def _summary(row: Row, counts: dict[Status, int]) -> SweepSummary:
+def _summary(row: Row, counts: Counter[Status]) -> SweepSummary:
+    ever = counts + Counter(row.deleted)
     status: Status
     if counts["queued"] or counts["running"]:
-        status = "queued" if counts["queued"] == sum(counts.values()) else "running"
-    elif row.cancelled or not (counts["succeeded"] or counts["failed"]):
+        status = "queued" if ever["queued"] == ever.total() else "running"
+    elif row.cancelled or not (ever["succeeded"] or ever["failed"]):
         status = "cancelled"
     else:
-        status = "succeeded" if counts["succeeded"] else "failed"
+        status = "succeeded" if ever["succeeded"] else "failed"
     return SweepSummary(
-        id=row.id, status=status, name=row.name, env=row.env, counts=counts, created_at=row.created_at
+        id=row.id,
+        status=status,
+        name=row.name,
+        env=row.env,
+        counts={each: counts[each] for each in get_args(Status)},
+        deleted_jobs=sum(row.deleted.values()),
+        created_at=row.created_at,
     )

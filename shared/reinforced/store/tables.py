@@ -1,5 +1,6 @@
 """The schema. Times are Unix seconds on the database's clock."""
 
+import hashlib
 from typing import Any
 
 import pydantic_core
@@ -8,7 +9,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
-from reinforced.resources import Artifact, JobError, SweepSetting
+from reinforced.resources import Artifact, JobError, Status, SweepSetting
 from reinforced.spec import Spec
 
 
@@ -48,6 +49,16 @@ class Document(sa.TypeDecorator[Any]):
         return None if value is None else self._adapter.validate_json(value)
 
 
+class Digest(sa.TypeDecorator[str]):
+    """Text that is only ever looked up, so that a few bytes can stand for it however long it is."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else hashlib.blake2b(value.encode(), digest_size=12).hexdigest()
+
+
 metadata = sa.MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -77,6 +88,7 @@ sweeps = sa.Table(
     *_submission(),
     sa.Column("name", sa.Text, nullable=False),
     sa.Column("cancelled", sa.Boolean, nullable=False, default=False),
+    sa.Column("deleted", Document(dict[Status, int]), nullable=False, server_default="{}"),  # its jobs
     sa.Column("request", Document(dict[str, JsonValue]), nullable=False),
     sa.Column("settings", Document(list[SweepSetting]), nullable=False),  # by jobs.sweep_group
     sqlite_autoincrement=True,
@@ -101,6 +113,11 @@ jobs = sa.Table(
     sa.Column("finished_at", sa.Double, index=True),
     sa.Column("name", sa.Text),  # the spec's, case-folded for searching
     sa.Column("from_job", sa.Text, index=True),
+    # Copied from the spec and the result, so that ranking a sweep parses neither.
+    sa.Column("seed", sa.BigInteger),
+    sa.Column("has_target", sa.Boolean),
+    sa.Column("score", sa.Double),
+    sa.Column("steps_to_target", sa.BigInteger),
     sa.Column("checkpoint", Document(StoredObject)),
     sa.Column("inheritance", Document(Inheritance)),  # until this job ends
     sa.Column("replay", sa.Text, index=True),
@@ -125,7 +142,7 @@ jobs = sa.Table(
 tags = sa.Table(
     "tags",
     metadata,
-    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Column("tag", Digest, primary_key=True),
     sa.Column("job_number", sa.ForeignKey("jobs.number", ondelete="CASCADE"), primary_key=True, index=True),
     sqlite_with_rowid=False,
 )

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 
 from reinforced.environments.catalogue import Catalogue, EnvInfo, shipped
 from reinforced.resources import Worker
-from reinforced.spec import Spec
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.tables import environments, jobs, workers
 
@@ -75,15 +74,15 @@ def live(db: Database) -> list[Worker]:
     return [Worker.model_validate(row._asdict()) for row in db.rows(_LIVE)]
 
 
-def why_waiting(spec: Spec, fleet: Sequence[Worker]) -> str | None:
+def why_waiting(env: str, device: str, fleet: Sequence[Worker]) -> str | None:
     """What a queued job lacks, or None if its turn is all that it waits for."""
     if not fleet:
         return "a worker: none is running"
-    with_env = [worker for worker in fleet if spec.env in worker.envs]
+    with_env = [worker for worker in fleet if env in worker.envs]
     if not with_env:
-        return f"a worker that has {spec.env}: none of those running does"
-    if not any(spec.device in worker.devices for worker in with_env):
-        return f"a worker with a GPU and {spec.env}: none of those running has both"
+        return f"a worker that has {env}: none of those running does"
+    if not any(device in worker.devices for worker in with_env):
+        return f"a worker with a GPU and {env}: none of those running has both"
     return None
 
 
