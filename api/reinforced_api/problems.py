@@ -44,7 +44,7 @@ def register(app: Flask) -> None:
     def unavailable(error: Unavailable) -> Response:
         # The cause names hosts and buckets, so only the operator sees it.
         log.warning("request refused", path=request.path, cause=str(error))
-        return problem(503, f"{error.what} is unavailable; try again shortly")
+        return problem(503, error.explanation)
 
     # Flask logs any other exception, then passes it here as a plain 500.
     @app.errorhandler(HTTPException)

@@ -15,6 +15,8 @@ import click
 import httpx
 
 from reinforced.settings import Settings
+from reinforced.store import Unusable, disk
+from reinforced.store.folder import Folder
 from reinforced_cli.errors import Exit, Failure
 from reinforced_cli.supervisor import Part, StartFailed, supervise
 from reinforced_cli.terminal import note
@@ -55,7 +57,7 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     _require("server" if workers else "api")
     settings = Settings.at(data_dir)
     listener = _listen(host, port)
-    token = settings.find_token() or _create_token(settings)
+    token = _prepare_folders(settings)
     environment = _environment(settings)
     if subprocess.run(_MIGRATE.command, env=environment, check=False).returncode:
         raise click.exceptions.Exit(Exit.FAILED)
@@ -159,10 +161,24 @@ def _url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def _prepare_folders(settings: Settings) -> str:
+    """Stop here, with the reason, rather than in one of the parts. Returns the token."""
+    try:
+        token = settings.find_token() or _create_token(settings)
+        if not settings.bucket_url:
+            Folder(settings).check()
+    except OSError as error:
+        raise Failure(f"cannot keep data in {settings.data_dir}: {error.strerror}", Exit.FAILED) from None
+    except Unusable as error:
+        raise Failure(str(error), Exit.FAILED) from None
+    return token
+
+
 def _create_token(settings: Settings) -> str:
     token = secrets.token_hex(24)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     settings.token_file.touch(mode=0o600)
+    disk.make_private(settings.token_file)
     settings.token_file.write_text(f"{token}\n", encoding="utf-8")
     return token
 

@@ -3,18 +3,48 @@
 import os
 import re
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from reinforced.spec import limits
 
-_URL_FORMS = {
-    "database_url": (r"(postgres|postgresql|sqlite)(\+\w+)?://", "postgresql://user:password@host/name"),
-    "broker_url": (r"(rediss?|redis\+socket)://", "redis://:password@host:6379/0"),
-    "artifacts_url": (r"s3://.|(?!.*://)", "s3://bucket/prefix, or the path of a folder"),
-}
+
+def _form(pattern: str, example: str) -> AfterValidator:
+    def check(url: str) -> str:
+        if not re.match(pattern, url):
+            raise ValueError(f"should look like {example}")
+        return url
+
+    return AfterValidator(check)
+
+
+def _whole_password(cut_short: str) -> AfterValidator:
+    """A parser that ends a password early takes a part of it for the host or the port, and prints that."""
+
+    def check(url: str) -> str:
+        if re.search(cut_short, url):
+            raise ValueError("its password needs percent-encoding: write / as %2F, @ as %40, and so on")
+        return url
+
+    return AfterValidator(check)
+
+
+_STANDARD_PASSWORD = _whole_password(r"://[^/?#\[]*:[^/?#]*[/?#\[\]].*@")
+
+_DatabaseUrl = Annotated[
+    str,
+    _form(r"(postgres|postgresql|sqlite)(\+\w+)?://", "postgresql://user:password@host/name"),
+    _whole_password(r"://[^:/]*:[^@]*@[^?]*@"),  # SQLAlchemy reads it up to the first @, slashes and all
+]
+_BrokerUrl = Annotated[
+    str, _form(r"(rediss?|redis\+socket)://", "redis://:password@host:6379/0"), _STANDARD_PASSWORD
+]
+_ArtifactsUrl = Annotated[
+    str,
+    _form(r"s3://[^/:@]+(/|$)|(?!.*://)", "s3://bucket/prefix, with no password, or the path of a folder"),
+]
 
 
 def _user_data_dir() -> Path:
@@ -33,17 +63,17 @@ class Settings(BaseSettings):
         use_attribute_docstrings=True,
     )
 
-    url: str = "http://127.0.0.1:8000"
+    url: Annotated[str, _STANDARD_PASSWORD] = "http://127.0.0.1:8000"
     """Where clients find the API."""
     token: str | None = Field(None, repr=False)
     """The bearer token. Without it, the one in the data folder."""
     data_dir: Path = Field(default_factory=_user_data_dir)
     """Holds the token and whichever of the database, the broker and the artifacts has no URL."""
-    database_url: str | None = Field(None, repr=False)
+    database_url: _DatabaseUrl | None = Field(None, repr=False)
     """`postgresql://user:password@host/name`. Without it, SQLite."""
-    broker_url: str | None = Field(None, repr=False)
+    broker_url: _BrokerUrl | None = Field(None, repr=False)
     """`redis://host`. Without it, a named pipe."""
-    artifacts_url: str | None = Field(None, repr=False)
+    artifacts_url: _ArtifactsUrl | None = Field(None, repr=False)
     """`s3://bucket/prefix`, with the usual `AWS_*` variables, or a folder."""
 
     max_queued_jobs: PositiveInt = 100_000
@@ -71,18 +101,15 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
-    @field_validator("database_url", "broker_url", "artifacts_url")
-    @classmethod
-    def _supported(cls, url: str | None, info: ValidationInfo) -> str | None:
-        pattern, example = _URL_FORMS[str(info.field_name)]
-        if url is not None and not re.match(pattern, url):
-            raise ValueError(f"should look like {example}")
-        return url
-
     @classmethod
     def at(cls, data_dir: Path | None) -> Self:
         """With another data folder, if one is given."""
         return cls(data_dir=data_dir) if data_dir else cls()
+
+    @property
+    def bucket_url(self) -> str | None:
+        """None if the artifacts are in a folder."""
+        return self.artifacts_url if (self.artifacts_url or "").startswith("s3://") else None
 
     @property
     def token_file(self) -> Path:

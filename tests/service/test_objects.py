@@ -1,7 +1,8 @@
-"""Objects and their removal, on both databases and both stores."""
+"""Objects, their damage and their removal, on both databases and both stores."""
 
 import hashlib
 import os
+import tracemalloc
 
 import pytest
 import sqlalchemy as sa
@@ -10,8 +11,10 @@ from reinforced.chores import reconciler
 from reinforced.resources import SweepRequest
 from reinforced.settings import Settings
 from reinforced.spec.resolve import resolve
-from reinforced.store import Unavailable, jobs, lifecycle, sweeps, tables
+from reinforced.store import Lost, Unavailable, Unusable, bucket, jobs, lifecycle, sweeps, tables
 from reinforced.store.objects import Objects
+from tests.processes import free_port
+from tests.service.links import answering, slow_link
 from tests.service.samples import claim, queue_job, result_of, save_of
 
 
@@ -41,14 +44,105 @@ def count(db, table):
 
 
 def test_objects_come_back_whole(objects):
-    data = os.urandom(6_000_000)  # enough for a multipart upload
+    data = os.urandom(6_000_000)  # many pieces
     stored = objects.put_all("job/1.", {"big": data})["big"]
     assert (stored.size, stored.sha256) == (len(data), hashlib.sha256(data).hexdigest())
-    assert objects.get(stored.key) == data
+    assert objects.get(stored) == b"".join(objects.stream(stored)) == data
     assert (objects.keys("job"), objects.keys("jo")) == ({stored.key}, set())
     objects.delete([stored.key, "job/never"])
-    with pytest.raises(FileNotFoundError):
-        objects.stream(stored.key)
+    with pytest.raises(Lost, match="missing"):
+        objects.stream(stored)
+
+
+@pytest.mark.parametrize("size", [100, 1_000_000])
+def test_an_object_that_was_emptied_cut_altered_or_lengthened_gives_no_byte(objects, size):
+    data = os.urandom(size)
+    stored = objects.put_all("job/", {"file": data})["file"]
+    for damaged in b"", data[:-1], data[:-10] + bytes(10), data + b"more":
+        objects.put_all("job/", {"file": damaged})
+        for read in objects.get, objects.stream:
+            with pytest.raises(Lost, match="SHA-256"):
+                read(stored)
+
+
+def test_a_stream_holds_little_and_never_completes_if_its_object_changes_under_it(tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path))
+    stored = objects.put_all("job/", {"file": os.urandom(20_000_000)})["file"]
+    tracemalloc.start()
+    pieces = objects.stream(stored)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2_000_000
+    objects.put_all("job/", {"file": bytes(stored.size)})
+    sizes = []
+    with pytest.raises(Lost):
+        sizes.extend(map(len, pieces))
+    assert 0 < sum(sizes) < stored.size
+
+
+@pytest.fixture
+def s3(seaweedfs, monkeypatch):
+    """Opens a store with some of its settings changed."""
+
+    def open_store(url=f"s3://{seaweedfs.BUCKET}/changed", **changes):
+        for name, value in (seaweedfs.aws | changes).items():
+            monkeypatch.setenv(name, value)
+        return Objects(Settings(artifacts_url=url))
+
+    return open_store
+
+
+def test_a_wrong_bucket_key_or_region_is_unusable_and_loses_no_object(s3):
+    stored = s3().put_all("job/", {"file": b"safe"})["file"]
+    s3().check()
+    # SeaweedFS has no regions. Amazon answers a request to the wrong one with a 301 that leads nowhere.
+    with answering(301) as other_region:
+        for objects, cause in [
+            (s3("s3://misspelt"), "NoSuchBucket"),
+            (s3(AWS_SECRET_ACCESS_KEY="wrong"), "SignatureDoesNotMatch"),
+            (s3(AWS_ENDPOINT_URL=other_region), "region"),
+        ]:
+            with pytest.raises(Unusable, match=cause):
+                objects.check()
+            with pytest.raises(Unavailable):
+                objects.get(stored)
+
+
+def test_a_store_that_is_down_is_neither_unusable_nor_has_it_lost_an_object(s3):
+    stored = s3().put_all("job/", {"file": b"safe"})["file"]
+    with answering(404) as proxy_with_no_route, answering(503) as busy:
+        for endpoint in proxy_with_no_route, busy, f"http://127.0.0.1:{free_port()}":
+            objects = s3(AWS_ENDPOINT_URL=endpoint)
+            with pytest.raises(Unavailable):
+                objects.check()
+            with pytest.raises(Unavailable):
+                objects.get(stored)
+
+
+def test_a_folder_that_is_gone_as_a_whole_is_down(tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path))
+    stored = objects.put_all("job/", {"file": b"safe"})["file"]
+    (tmp_path / "artifacts").rename(tmp_path / "unmounted")
+    with pytest.raises(Unavailable):
+        objects.get(stored)
+
+
+def test_an_upload_on_a_slow_link_may_outlast_the_patience_for_an_answer(s3, seaweedfs, monkeypatch):
+    monkeypatch.setattr(bucket, "_PATIENCE_SECONDS", 0.5)
+    data = os.urandom(4_500_000)
+    with slow_link(seaweedfs.port, bytes_per_second=3_000_000) as endpoint:
+        stored = s3(AWS_ENDPOINT_URL=endpoint).put_all("job/", {"slow": data})["slow"]
+    assert s3().get(stored) == data
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_the_half_of_an_upload_that_a_killed_worker_left_goes_with_its_job(db, tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path))
+    job_id = finished_job(db, objects)
+    (tmp_path / "artifacts" / job_id / "1.1.policy.onnx#1").write_bytes(b"as 0.1.0 staged it")
+    delete(db, job_id)
+    collect(db, objects)
+    assert not any((tmp_path / "artifacts").iterdir())
 
 
 def test_a_failed_upload_leaves_none_of_its_siblings_in_flight(tmp_path):
@@ -56,7 +150,7 @@ def test_a_failed_upload_leaves_none_of_its_siblings_in_flight(tmp_path):
     (tmp_path / "artifacts/job/blocked").mkdir(parents=True)
     with pytest.raises(Unavailable):
         objects.put_all("job/", {"blocked": b"", "slow": bytes(50_000_000)})
-    assert objects.keys("job") == {"job/slow"}
+    assert (tmp_path / "artifacts/job/slow").stat().st_size == 50_000_000
 
 
 def test_only_what_a_finished_job_points_to_is_kept_and_deleting_frees_the_rest(db, objects):

@@ -99,6 +99,17 @@ def test_a_job_outlasts_the_object_store(stack, undisturbed, seaweedfs):
     assert stack.api.fingerprint(job_id) == undisturbed
 
 
+def test_a_worker_with_the_wrong_bucket_waits_for_the_store_to_answer_and_then_refuses(stack, seaweedfs):
+    with ExitStack() as running:
+        with down(seaweedfs, "killed"):
+            worker = running.push(Worker(**stack.options | {"artifacts_url": "s3://misspelt"})).start(
+                wait=False
+            )
+            eventually(lambda: "waiting out an outage" in worker.log(), seconds=30)
+        assert worker.popen.wait(60) == 1
+    assert "Error: cannot keep artifacts in s3://misspelt: NoSuchBucket" in worker.log()
+
+
 def test_a_worker_thawed_after_its_lease_spoils_nothing_and_sigterm_hands_a_job_back(stack, undisturbed):
     api = stack.api
     job_id = start_long_job(api)

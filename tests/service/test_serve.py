@@ -2,16 +2,20 @@
 
 import os
 import pty
+import shutil
 import signal
 import socket
 import stat
 import subprocess
+import sys
 
 import pytest
 
+from reinforced.settings import Settings
+from reinforced.store.database import Database
 from reinforced_worker import capacity
-from tests.processes import Reinforced, Service, eventually, is_running
-from tests.service.samples import LONG, LONG_IN_GYMNASIUM, next_checkpoint
+from tests.processes import ROOT, Reinforced, Service, Worker, eventually, is_running
+from tests.service.samples import BRIEF, LONG, LONG_IN_GYMNASIUM, next_checkpoint, queue_job
 
 QUICK = {"lease_seconds": 3, "checkpoint_seconds": 0.1, "cores": 1}
 
@@ -58,6 +62,51 @@ def test_a_part_that_dies_is_started_again_and_none_outlives_the_supervisor(tmp_
         family = service.family()
         service.popen.kill()
         eventually(lambda: not any(map(is_running, family)))
+
+
+_WORKER_WITHOUT_POLL = """
+from reinforced_worker import __main__, slot
+slot.Slot.poll = lambda self: None
+__main__.main()
+"""
+
+
+def test_a_ring_alone_wakes_a_worker(tmp_path):
+    worker = Worker(tmp_path, cores=1)
+    worker.command = [sys.executable, "-c", _WORKER_WITHOUT_POLL]
+    worker.environment["REINFORCED_DATA_DIR"] = str(worker.data_dir)
+    with Service(tmp_path, workers=0) as service, worker:
+        service.run(BRIEF)
+        db = Database(Settings(data_dir=service.data_dir))
+
+        def is_passed_over():  # once the worker has used up the rings so far
+            return service.get(f"/v1/jobs/{queue_job(db, **BRIEF)}", wait=2)["status"] == "queued"
+
+        eventually(is_passed_over, seconds=20)
+        db.engine.dispose()
+        assert service.get(f"/v1/jobs/{service.submit(BRIEF)}", wait=30)["status"] == "succeeded"
+
+
+def test_what_lies_in_a_data_folder_that_anyone_may_enter_is_private(tmp_path):
+    folder = tmp_path / "data"
+    shutil.unpack_archive(ROOT / "tests/stored/0.1.0.tar.gz", folder, filter="data")
+    (folder / "token").touch()
+    for path in folder, *folder.iterdir():
+        path.chmod(0o755)
+    with Service(tmp_path, workers=0) as service:
+        service.submit(BRIEF)
+        readable = {path.name for path in folder.iterdir() if path.stat().st_mode & 0o077}
+    assert readable <= {"queues"}  # whose pipes are private
+
+
+@pytest.mark.parametrize(
+    ("blocked", "reason"),
+    [("data", "cannot keep data in"), ("data/artifacts", "cannot keep artifacts in")],
+)
+def test_an_unusable_folder_stops_the_start(tmp_path, blocked, reason):
+    (tmp_path / blocked).parent.mkdir(exist_ok=True)
+    (tmp_path / blocked).write_text("a file, where a folder should be")
+    assert f"{reason} {tmp_path / blocked}" in refusal(tmp_path, "serve", "--port", 0)
 
 
 def test_the_token_is_private_and_stays_out_of_a_log(idle):

@@ -17,6 +17,7 @@ from tests.service.samples import BRIEF, ENDLESS, next_checkpoint, unruly_job
         ("crash", "crashed", "Segmentation fault"),
         ("exit", "crashed", "exit code 3"),
         ("eat", "out_of_memory", "limit of 1,500 MB"),
+        ("breed", "out_of_memory", "limit of 1,500 MB"),
     ],
 )
 def test_the_job_fails_with_its_cause_and_the_next_one_runs(unruly, fault, code, words):
@@ -24,6 +25,17 @@ def test_the_job_fails_with_its_cause_and_the_next_one_runs(unruly, fault, code,
     assert (job["status"], job["error"]["code"], job["attempts"]) == ("failed", code, 1)
     assert words in job["error"]["message"]
     assert unruly.run(BRIEF)["status"] == "succeeded"
+
+
+def test_memory_that_a_jobs_processes_share_counts_once(unruly):
+    spec = unruly_job(fault="share", after=15) | {"stop": {"max_steps": 20}, "evaluation": {"episodes": 1}}
+    assert unruly.run(spec)["error"] is None
+
+
+def test_a_job_that_spoils_its_trainer_fails_alone(unruly):
+    job = unruly.run(unruly_job(fault="spoil") | {"stop": {"max_steps": 20}})
+    assert (job["error"]["code"], "CUDA error" in job["error"]["message"]) == ("internal", True)
+    assert unruly.run(BRIEF)["error"] is None
 
 
 def test_an_exception_gives_its_traceback_and_keeps_the_history_so_far(unruly):
@@ -43,13 +55,20 @@ def test_a_cancel_reaches_inside_an_endless_episode(unruly):
     assert unruly.download(job_id, "artifacts/policy.onnx")
 
 
-def test_a_failure_to_render_does_not_fail_the_job(unruly):
-    job_id = unruly.run(unruly_job() | BRIEF | {"env": "Unruly-v0"})["id"]
+@pytest.mark.parametrize(
+    ("fault", "sentence"),
+    [
+        ("none", "Unruly-v0 cannot draw itself: it has no rgb_array render mode"),
+        ("undrawable", "Unruly-v0 failed while it was being drawn; the worker's log has the cause"),
+    ],
+)
+def test_a_failure_to_render_is_put_plainly_and_does_not_fail_the_job(unruly, fault, sentence):
+    job_id = unruly.run(unruly_job(fault=fault) | BRIEF | {"env": "Unruly-v0"})["id"]
     unruly.http.post(f"/v1/jobs/{job_id}/replay").raise_for_status()
     eventually(lambda: unruly.job(job_id)["replay"] == "failed", seconds=200)
     job = unruly.job(job_id)
-    assert job["status"] == "succeeded"
-    assert "rgb_array" in job["replay_error"]
+    assert (job["status"], job["replay_error"]) == ("succeeded", sentence)
+    assert fault == "none" or "no sprites beside" in unruly.log()
 
 
 def test_a_cancel_ends_a_hung_job_with_the_policy_of_its_last_checkpoint(unruly):
@@ -87,10 +106,3 @@ def test_a_crash_in_evaluation_is_not_forgiven_by_saving_the_same_checkpoint_aga
     assert db.value(sa.select(jobs.c.lost_leases).where(jobs.c.id == job_id)) == 1
     unruly.http.delete(f"/v1/jobs/{job_id}")
     db.engine.dispose()
-
-
-def test_a_lost_checkpoint_is_named(unruly):
-    parent = unruly.run(BRIEF)["id"]
-    for checkpoint in (unruly.data_dir / "artifacts" / parent).glob("*.checkpoint"):
-        checkpoint.unlink()
-    assert "has lost the checkpoint" in unruly.run(BRIEF | {"from_job": parent})["error"]["message"]

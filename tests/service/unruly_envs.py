@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 import time
 
 import gymnasium
@@ -13,6 +14,8 @@ class Unruly(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(2)
 
     def __init__(self, fault, after, pause, render_mode=None):
+        if render_mode and fault == "undrawable":
+            raise FileNotFoundError(f"no sprites beside {__file__}")
         self.fault, self.steps_left, self.pause = fault, after, pause
         self.hoard = []
 
@@ -31,6 +34,9 @@ class Unruly(gymnasium.Env):
     def none(self):
         pass
 
+    def undrawable(self):
+        pass
+
     def throw(self):
         raise RuntimeError("the reactor is on fire")
 
@@ -47,6 +53,34 @@ class Unruly(gymnasium.Env):
         while len(self.hoard) < 300:
             self.hoard.append(b"x" * 10_000_000)
             time.sleep(0.005)
+
+    def share(self):
+        """Twenty processes that see the same 100 MB, for as long as the worker takes to count them."""
+        self.hoard.append(b"x" * 100_000_000)
+        self._fork(20, lambda: time.sleep(2))
+
+    def breed(self):
+        """Four processes with 400 MB each."""
+        self._fork(4, lambda: (b"x" * 400_000_000, time.sleep(60)))
+
+    def _fork(self, count, work):
+        children = []
+        for _ in range(count):
+            if not (pid := os.fork()):
+                work()
+                os._exit(0)
+            children.append(pid)
+        self.steps_left = sys.maxsize
+        for pid in children:
+            os.waitpid(pid, 0)
+
+    def spoil(self):
+        """As a CUDA error does, this fails every later job in the process, outside the environment."""
+
+        def fail(*_):
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+        sys.modules["reinforced.agent.trainer"].Trainer.finish = fail
 
 
 gymnasium.register(

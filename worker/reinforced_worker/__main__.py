@@ -9,6 +9,7 @@ import click
 from reinforced import logs
 from reinforced.chores import stop_with_supervisor
 from reinforced.settings import Settings
+from reinforced.store import Unusable
 from reinforced_worker import capacity, service
 from reinforced_worker.trainer_process import Died
 
@@ -23,6 +24,8 @@ def main(worker_id: str, slots: int, supervised: bool) -> None:
         stop_with_supervisor()
     try:
         service.run(capacity.shared(Settings(), slots), worker_id)
+    except Unusable as error:
+        sys.exit(f"Error: {error}")
     except Died as death:
         sys.exit(f"Error: the trainer process could not start ({death})")
 

@@ -11,13 +11,13 @@ import structlog
 
 from reinforced.outcome import Progress
 from reinforced.resources import JobError
-from reinforced.store import Unavailable, lifecycle
+from reinforced.store import Lost, Unavailable, lifecycle
 from reinforced.store.lifecycle import Attempt, Fenced, Save
 from reinforced.store.series import EPISODES, UPDATES
-from reinforced.store.tables import StoredObject
+from reinforced_worker import recovery
 from reinforced_worker.context import Context
 from reinforced_worker.lease import Lease
-from reinforced_worker.messages import Assignment, Ending, Snapshot
+from reinforced_worker.messages import Ending, Snapshot
 from reinforced_worker.trainer_process import Died, TrainerProcess
 from reinforced_worker.watchdog import Watchdog
 
@@ -71,14 +71,18 @@ class Supervision:
 
     def _follow(self) -> Ending:
         """Save what the trainer reports until it stops, as it must even once the lease is lost."""
-        own, inheritance = self._attempt.checkpoint, self._attempt.inheritance
-        inherited = (inheritance.checkpoint, inheritance.policy) if inheritance and not own else ()
         try:
-            files = [self._download(stored) for stored in (own, *inherited)]
-        except FileNotFoundError:
-            message = "the artifact store has lost the checkpoint to go on from; submit the job again"
+            assignment = self._persist(partial(recovery.assignment, self._context, self._attempt))
+        except Lost as loss:
+            log.warning("inheritance lost", cause=str(loss))
+            message = (
+                f"the policy or the checkpoint of from_job {self._attempt.spec.from_job} is missing or "
+                "damaged in the artifact store; run that job's spec again, and train on from the new job"
+            )
             return Ending(error=JobError(code="internal", message=message))
-        self._trainer.start(Assignment(self._attempt.spec, *files))
+        if not assignment.checkpoint:
+            self._lease.progress = Progress()
+        self._trainer.start(assignment)
         watchdog = Watchdog(self._context.settings, self._trainer, self._lease, self._context.stopping)
         while not isinstance(report := self._trainer.receive(_TICK_SECONDS), Ending):
             if isinstance(report, Progress):
@@ -134,9 +138,6 @@ class Supervision:
         ]
         return Save(snapshot.progress, chunks, checkpoint, list(stored.values()))
 
-    def _download(self, stored: StoredObject | None) -> bytes | None:
-        return self._persist(partial(self._context.objects.get, stored.key)) if stored else None
-
     def _persist(self, action: Callable[[], T]) -> T:
         """Outlast an outage, for as long as the job is ours."""
         for tries in itertools.count():
@@ -147,9 +148,7 @@ class Supervision:
                 self._lease.waiting_for = None
                 return outcome
             except Unavailable as error:
-                self._lease.waiting_for = (
-                    f"{error.what}, which is unavailable; the worker's log has the cause"
-                )
+                self._lease.waiting_for = f"{error.what}, which {error.state}; the worker's log has the cause"
                 if tries % 20 == 0:
                     log.warning("waiting out an outage", cause=str(error))
                 time.sleep(_RETRY_SECONDS)

@@ -21,6 +21,10 @@ _MAX_STEPS = 3000
 _FRAME_MILLISECONDS = 40, 200
 
 
+class _CannotDraw(Exception):
+    pass
+
+
 def render(spec: Spec, policy_file: Path, target: Path) -> None:
     """Film one episode, played as the job's evaluation ranks it."""
     settings = spec.hyperparameters
@@ -29,7 +33,7 @@ def render(spec: Spec, policy_file: Path, target: Path) -> None:
     kwargs = spec.env_kwargs | {"render_mode": "rgb_array"}
     with make(customized(gymnasium.spec(spec.env), kwargs, steps)) as env:
         if "rgb_array" not in env.metadata.get("render_modes", ()):
-            raise ValueError(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
+            raise _CannotDraw(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
         observation, info = env.reset(seed=spec.evaluation.seed)
         frames, stride, step, over = [_frame(env)], 1, 0, False
         while not over:
@@ -61,13 +65,22 @@ def main(folder: Path) -> None:
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     if sys.platform == "linux":
         os.environ.setdefault("MUJOCO_GL", "osmesa")
+    spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
     try:
         import_env_modules(Settings())
-        spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
         render(spec, folder / "policy.onnx", folder / "replay.gif")
     except Exception as error:
-        message = f"{type(error).__name__}: {error}"[:2000]
-        (folder / "error.txt").write_text(message, encoding="utf-8", errors="replace")
+        (folder / "error.txt").write_text(_explain(spec.env, error), encoding="utf-8")
+        raise
+
+
+def _explain(env: str, error: Exception) -> str:
+    """For a client. An exception's own words may name the worker's files, so they go only to its log."""
+    if isinstance(error, _CannotDraw):
+        return str(error)
+    if isinstance(error, ImportError | gymnasium.error.DependencyNotInstalled):
+        return f"the worker lacks a library that {env} draws with; its log names it"
+    return f"{env} failed while it was being drawn; the worker's log has the cause"
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import structlog
 
-from reinforced.store import Unavailable, replays
+from reinforced.store import Lost, Unavailable, replays
 from reinforced.store.workers import Abilities
 from reinforced_worker.context import Context
 
@@ -16,10 +16,11 @@ log = structlog.get_logger(__name__)
 
 _RENDER_SECONDS = 180
 _LEASE_SECONDS = _RENDER_SECONDS + 30
+_LOGGED_CHARACTERS = 4000
 
 
 class _Failed(Exception):
-    pass
+    """Its message is fit for a client to see."""
 
 
 def render_next(context: Context, abilities: Abilities) -> None:
@@ -30,13 +31,23 @@ def render_next(context: Context, abilities: Abilities) -> None:
         stored = context.objects.put_all(f"{replay.job_id}/{replay.attempt}.", {"replay.gif": animation})
     except InterruptedError:
         replays.hand_back(context.db, replay)
-    except (_Failed, Unavailable, OSError) as error:
+    except (_Failed, Lost, Unavailable, OSError) as error:
         log.warning("replay failed", job_id=replay.job_id, cause=str(error))
-        cause = f"{error.what} is unavailable; ask again" if isinstance(error, Unavailable) else str(error)
-        replays.finish(context.db, replay, cause)
+        replays.finish(context.db, replay, _explain(error))
     else:
         replays.finish(context.db, replay, stored["replay.gif"])
         log.info("replay rendered", job_id=replay.job_id)
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case _Failed():
+            return str(error)
+        case Lost():
+            return "policy.onnx is missing or damaged in the artifact store; run the job's spec again"
+        case Unavailable():
+            return error.explanation
+    return "the worker could not run the renderer; its log has the cause"
 
 
 def _render(context: Context, replay: replays.Replay) -> bytes:
@@ -44,21 +55,28 @@ def _render(context: Context, replay: replays.Replay) -> bytes:
     with TemporaryDirectory(prefix="reinforced-replay-") as name:
         folder = Path(name)
         (folder / "spec.json").write_text(replay.spec.model_dump_json(), encoding="utf-8")
-        (folder / "policy.onnx").write_bytes(context.objects.get(policy.key))
-        exit_code = _run_renderer(context, folder)
-        if (folder / "error.txt").exists():
-            raise _Failed((folder / "error.txt").read_text(encoding="utf-8"))
-        if exit_code:
-            raise _Failed(f"the renderer died with exit code {exit_code}")
+        (folder / "policy.onnx").write_bytes(context.objects.get(policy))
+        if exit_code := _run_renderer(context, folder):
+            output = (folder / "output.txt").read_text(encoding="utf-8", errors="replace")
+            log.warning(
+                "renderer failed",
+                job_id=replay.job_id,
+                exit_code=exit_code,
+                output=output[-_LOGGED_CHARACTERS:],
+            )
+            if (folder / "error.txt").exists():
+                raise _Failed((folder / "error.txt").read_text(encoding="utf-8"))
+            raise _Failed(f"the renderer crashed while drawing {replay.spec.env}; the worker's log has more")
         return (folder / "replay.gif").read_bytes()
 
 
 def _run_renderer(context: Context, folder: Path) -> int:
     command = ["nice", "-n", "10", sys.executable, "-P", "-m", "reinforced_worker.renderer", str(folder)]
     deadline = time.monotonic() + _RENDER_SECONDS
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as renderer:
+    with (
+        (folder / "output.txt").open("wb") as output,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output) as renderer,
+    ):
         try:
             while (exit_code := renderer.poll()) is None:
                 if context.stopping.wait(0.05):

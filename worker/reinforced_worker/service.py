@@ -1,5 +1,6 @@
 """A worker from start to stop: a solo-pool Celery worker around one slot."""
 
+import itertools
 import os
 import signal
 import threading
@@ -29,6 +30,8 @@ _BROKER_PATIENCE_SECONDS = 5
 def run(settings: Settings, worker_id: str) -> None:
     context = Context(worker_id, settings, Database(settings), Objects(settings), threading.Event())
     _stop_on_signals(context.stopping)
+    if not _await_object_store(context):
+        return
     reconciler.start(settings, context.db, context.objects, until=context.stopping)
     trainer = TrainerProcess(settings)
     if not (abilities := trainer.warm_up(context.stopping)):
@@ -54,6 +57,20 @@ def run(settings: Settings, worker_id: str) -> None:
         with suppress(Unavailable):
             workers.retire(context.db, worker_id)
         log.info("worker stopped")
+
+
+def _await_object_store(context: Context) -> bool:
+    """Only its answer shows that the settings are right. False if the worker is told to stop first."""
+    for tries in itertools.count():
+        try:
+            context.objects.check()
+            return True
+        except Unavailable as error:
+            if tries % 20 == 0:
+                log.warning("waiting out an outage", cause=str(error))
+        if context.stopping.wait(0.5):
+            break
+    return False
 
 
 def _answer_rings(context: Context, slot: Slot, devices: Sequence[str]) -> None:

@@ -10,11 +10,13 @@ import psutil
 
 from reinforced.settings import Settings
 from reinforced.store.workers import Abilities
-from reinforced_worker import capacity, trainer_main
-from reinforced_worker.messages import Assignment, Order, Report, Signals
+from reinforced_worker import capacity, memory, trainer_main
+from reinforced_worker.messages import Assignment, Ending, Order, Report, Signals
 
 _SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
 _MIN_LEAK_BYTES, _MAX_LEAK_BYTES = 2**26, 2**30
+# After one of these nothing is known of the process. A CUDA error, for one, fails every later call.
+_SPOILING = "internal", "out_of_memory"
 
 
 class Died(Exception):
@@ -35,6 +37,7 @@ class TrainerProcess:
         theirs.close()
         self._stats = psutil.Process(self._process.pid)
         self._warm_memory = 0
+        self._spoiled = False
 
     def warm_up(self, stopping: threading.Event) -> Abilities | None:
         """Wait until it is ready for tasks. None if the worker is told to stop first."""
@@ -57,9 +60,12 @@ class TrainerProcess:
 
     def receive(self, seconds: float) -> Report | None:
         try:
-            return self._pipe.recv() if self._readable(seconds) else None
+            report: Report | None = self._pipe.recv() if self._readable(seconds) else None
         except (EOFError, OSError):
             raise self._died() from None
+        if isinstance(report, Ending) and report.error and report.error.code in _SPOILING:
+            self._spoiled = True
+        return report
 
     def order(self, order: Order) -> None:
         self._signals.order = order
@@ -69,17 +75,17 @@ class TrainerProcess:
         return int(self._signals.pulses)
 
     def memory(self, *, helpers: bool) -> int:
-        """Resident bytes. Finding its helper processes is much the slower part."""
-        with suppress(psutil.NoSuchProcess):
-            family = [self._stats, *(self._stats.children(recursive=True) if helpers else ())]
-            return sum(process.memory_info().rss for process in family)
-        return 0
+        """Resident bytes. Counting its helper processes is much the slower part."""
+        if helpers:
+            return memory.of_family(self._stats, exact_above=self.memory_limit)
+        return memory.resident(self._stats)
 
     @property
     def fit(self) -> bool:
         """Whether it can take another task. What one job has leaked must not count against the next."""
         allowance = min(max((self.memory_limit - self._warm_memory) / 2, _MIN_LEAK_BYTES), _MAX_LEAK_BYTES)
-        return self._process.is_alive() and self.memory(helpers=False) - self._warm_memory <= allowance
+        leaked = self.memory(helpers=False) - self._warm_memory
+        return self._process.is_alive() and not self._spoiled and leaked <= allowance
 
     def kill(self) -> None:
         if not self._pipe.closed:

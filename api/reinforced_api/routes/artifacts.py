@@ -2,18 +2,20 @@
 
 from pathlib import PurePosixPath
 
+import structlog
 from flask import Response
 from werkzeug.exceptions import Conflict, Gone, NotFound
 
 from reinforced.resources import FINISHED, Artifact, Job, Page
 from reinforced.spec.validation import suggest
-from reinforced.store import jobs, replays
+from reinforced.store import Lost, jobs, replays
 from reinforced.store.tables import StoredArtifact
 from reinforced_api.context import context
 from reinforced_api.downloads import download
 from reinforced_api.endpoints import Routes
 from reinforced_api.routes.jobs import find_job
 
+log = structlog.get_logger(__name__)
 routes = Routes("Artifacts")
 
 _BYTES = "application/octet-stream"
@@ -39,9 +41,10 @@ def download_artifact(job_id: str, name: str) -> Response:
     artifact = stored[name]
     media_type = _MEDIA_TYPES.get(PurePosixPath(name).suffix, _BYTES)
     try:
-        response = download(name, media_type, lambda: context().objects.stream(artifact.key), artifact.size)
-    except FileNotFoundError:
-        raise Gone(f"{name} is missing from the artifact store; run the job's spec again") from None
+        response = download(name, media_type, lambda: context().objects.stream(artifact), artifact.size)
+    except Lost as loss:
+        log.warning("artifact lost", job_id=job_id, cause=str(loss))
+        raise Gone(f"{name} is missing or damaged in the artifact store; run the job's spec again") from None
     response.set_etag(artifact.sha256)
     return response
 

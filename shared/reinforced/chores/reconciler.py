@@ -26,8 +26,13 @@ def start(settings: Settings, db: Database, objects: Objects, until: threading.E
             delete_expired(db, settings.retention_days * 24 * 3600)
         collect_litter(db, objects)
 
+    def make_room() -> None:
+        db.shrink()
+        db.keep_reserve()
+
     every(min(1, settings.lease_seconds / 10), LeaseWatch(db, settings.lease_seconds).check, until)
     every(1, tidy, until)
+    every(1, make_room, until)
 
 
 class LeaseWatch:

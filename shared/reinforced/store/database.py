@@ -11,7 +11,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from reinforced.settings import Settings
-from reinforced.store import Unavailable
+from reinforced.store import DATABASE, DiskFull, Unavailable, disk
+from reinforced.store.sqlite import File, private_file
 
 Row = sa.Row[*tuple[Any, ...]]
 Where = sa.ColumnElement[bool]
@@ -22,6 +23,8 @@ _PASSING_STATES = {
     "25P03": "it ended a transaction that stood idle",
     "25006": "it is read-only",
 }
+_DISK_FULL = "53100"
+_LEAST_FREE_BYTES = 2**20
 
 
 class Now(FunctionElement[float]):
@@ -43,32 +46,33 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        if not settings.database_url:
-            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        default = sa.URL.create("sqlite", database=str(settings.data_dir / "reinforced.db"))
-        url = sa.make_url(settings.database_url or default)
-        self._embedded = url.get_backend_name() == "sqlite"
-        create = _create_sqlite_engine if self._embedded else _create_postgresql_engine
-        self.engine = create(url, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        url = sa.make_url(settings.database_url or private_file(settings.data_dir / "reinforced.db"))
+        options = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
+        self._file = File(url, **options) if url.get_backend_name() == "sqlite" else None
+        self.engine = self._file.engine if self._file else _create_postgresql_engine(url, **options)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection on which each statement stands alone."""
         try:
+            if self._file:
+                self._file.reserve.give_up_if_needed()
             with self.engine.connect() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            raise Unavailable("the database", getattr(error, "orig", error)) from error
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            self.require_room()  # SQLite calls some failures for want of it mere I/O errors
+            raise (DiskFull if _is_disk_full(cause) else Unavailable)(DATABASE, cause) from error
         except sa.exc.DBAPIError as error:
             if not (cause := _PASSING_STATES.get(getattr(error.orig, "sqlstate", ""))):
                 raise
-            raise Unavailable("the database", cause) from error
+            raise Unavailable(DATABASE, cause) from error
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction. SQLite's takes its lock at the start, where it can still wait for it."""
         with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._embedded else "BEGIN")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._file else "BEGIN")
             yield connection
             connection.commit()
 
@@ -82,17 +86,27 @@ class Database:
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that can take an ON CONFLICT clause."""
-        return sqlite.insert(table) if self._embedded else postgresql.insert(table)
+        return sqlite.insert(table) if self._file else postgresql.insert(table)
+
+    def require_room(self) -> None:
+        """Raise DiskFull if SQLite has too little even to delete a job."""
+        if self._file and self._file.folder.is_dir():
+            disk.require_room(DATABASE, self._file.folder, _LEAST_FREE_BYTES)
+
+    def shrink(self) -> None:
+        """PostgreSQL sees to this itself."""
+        if self._file:
+            with self.read() as connection:
+                self._file.shrink(connection)
+
+    def keep_reserve(self) -> None:
+        if self._file:
+            self._file.reserve.lay_in()
 
 
-def _create_sqlite_engine(url: sa.URL, **options: Any) -> sa.Engine:
-    engine = sa.create_engine(url, connect_args={"timeout": 10}, pool_size=16, **options)
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
-
-    return engine
+def _is_disk_full(error: object) -> bool:
+    in_sqlite = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return in_sqlite or getattr(error, "sqlstate", None) == _DISK_FULL
 
 
 def _create_postgresql_engine(url: sa.URL, **options: Any) -> sa.Engine:

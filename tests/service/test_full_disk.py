@@ -1,0 +1,74 @@
+"""The embedded service on a small disk of its own, which fills up."""
+
+import shutil
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from reinforced.settings import Settings
+from reinforced.store import lifecycle
+from reinforced.store.database import Database
+from tests.processes import ROOT, Reinforced, Service, eventually
+from tests.service.samples import BRIEF, ENDLESS, claim, next_checkpoint, result_of, save_of
+
+MB = 2**20
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """The data folder, holding what 0.1.0 stored."""
+    folder = tmp_path / "data"
+    folder.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", folder]
+    if subprocess.run(mount, capture_output=True, check=False).returncode:
+        pytest.skip("only root on Linux can mount a small disk")
+    shutil.unpack_archive(ROOT / "tests/stored/0.1.0.tar.gz", folder, filter="data")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def fill(disk):
+    with suppress(OSError), (disk / "something-else").open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(MB))
+
+
+def add_long_history(service):
+    """The id of a finished job whose history takes 60 MB."""
+    db = Database(Settings(data_dir=service.data_dir))
+    attempt = claim(db)
+    lifecycle.finish(db, attempt, save_of(3_000_000), result_of(), None)
+    db.engine.dispose()
+    return attempt.job_id
+
+
+def test_a_full_disk_is_named_and_deleting_a_job_ends_it(disk, tmp_path):
+    with Service(tmp_path, workers=0) as service:
+        service.submit(BRIEF)
+        large = add_long_history(service)
+    with Service(tmp_path, cores=1, checkpoint_seconds=0.2) as service:
+        running, queued = service.submit(ENDLESS), service.submit(BRIEF)
+        next_checkpoint(service, running)
+        fill(disk)
+        eventually(lambda: "on a full disk" in (service.job(running)["waiting_for"] or ""), seconds=20)
+        refused = service.http.post("/v1/jobs", json=BRIEF)
+        assert (refused.status_code, "on a full disk; delete" in refused.json()["detail"]) == (503, True)
+        assert service.http.post(f"/v1/jobs/{queued}/cancel").json()["status"] == "cancelled"
+        service.http.post(f"/v1/jobs/{running}/cancel").raise_for_status()
+        assert service.wait(running)["status"] == "cancelled"
+
+        assert service.stop() == 0
+        service.start()
+        before = (disk / "reinforced.db").stat().st_size
+        service.http.delete(f"/v1/jobs/{large}").raise_for_status()
+        eventually(lambda: (disk / "reinforced.db").stat().st_size < before - 50 * MB, seconds=30)
+        assert service.run(BRIEF)["status"] == "succeeded"
+
+
+def test_with_no_room_at_all_serve_stops_and_says_why(disk, tmp_path):
+    fill(disk)
+    with Reinforced(["serve", "--port", 0], tmp_path, token="token") as serve:
+        assert serve.popen.wait(60) == 1
+        assert "the database is on a full disk" in serve.log()
+        assert "Traceback" not in serve.log()
