@@ -1,4 +1,4 @@
-"""The fault run at full size: 200 jobs and 50 faults, with the default lease and checkpoints."""
+"""The fault run at full size, with the default lease and checkpoints."""
 
 import shutil
 import statistics
@@ -13,14 +13,23 @@ from tests.faults.checks import RECOVERY_SECONDS
 from tests.faults.run import Plan, run
 
 LONG = Plan(
-    jobs=200,
     specs=12,
-    workers=3,
-    major={"kill_worker": 12, "freeze_worker": 6, "kill_object_store": 2},
-    minor={"kill_api": 8, "flush_redis": 5, "freeze_redis": 5, "restart_redis": 5, "restart_postgresql": 7},
-    minor_seconds=4,
-    store_outage_seconds=60,
+    workers=4,
+    major={
+        "kill_worker": 8,
+        "freeze_worker": 4,
+        "stop_worker": 6,
+        "kill_trainer": 26,
+        "empty_checkpoint": 2,
+        "alter_checkpoint": 2,
+        "delete_checkpoint": 2,
+        "kill_object_store": 2,
+    },
+    at_once=3,
+    minor_seconds=3,
+    store_outage_seconds=20,
     settings={},
+    least_resumed=30,
 )
 
 
@@ -35,9 +44,9 @@ def main(seed: int) -> None:
     announce(f"logs are in {folder}, and stay there if the run fails")
     report = run(LONG, seed, folder, announce)
     announce("done")
-    faults = sum((LONG.major | LONG.minor).values())
-    click.echo(f"{LONG.jobs} jobs; {faults} faults, {report.struck_running} of them while a job ran")
-    click.echo(f"resumed from a checkpoint: {dict(report.resumed)}")
+    click.echo(f"{report.jobs} jobs; {report.faults} faults, {report.overlapping} of them beside another")
+    click.echo(f"{report.resumed.total()} jobs resumed from a checkpoint: {dict(report.resumed)}")
+    click.echo(f"{report.started_over} jobs started over, as their checkpoint was damaged or missing")
     click.echo(
         f"{len(report.recoveries)} killed jobs ran again after {statistics.median(report.recoveries):.1f} s "
         f"(median) and {max(report.recoveries):.1f} s (most); the limit is {RECOVERY_SECONDS} s"

@@ -46,6 +46,19 @@ def killed_jobs_ran_again_in_time(recoveries):
             yield f"a killed job waited {seconds:.1f} s to run again"
 
 
+def no_damaged_policy_was_served(statuses):
+    yield from (f"a damaged policy was answered with {status}" for status in statuses if status != 410)
+
+
+def only_damaged_jobs_started_over(started_over, damaged):
+    yield from (f"job {job_id} gave up a sound checkpoint" for job_id in started_over - damaged)
+
+
+def enough_jobs_resumed(count, least):
+    if count < least:
+        yield f"only {count} jobs resumed from a checkpoint, and {least} should"
+
+
 def no_object_is_missing_or_left_over(stack):
     def is_tidy():
         # A cleanup that met a fault would otherwise wait half a minute for its next try.

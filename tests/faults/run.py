@@ -1,21 +1,17 @@
 """The fault run: train some specs in peace, train them again while things break, and compare.
 
-It goes in rounds: one major fault, and beside it a share of the submissions and of the minor faults.
-The seed fixes the jobs, the order of the faults and their lengths, but not which instruction they hit.
+The seed fixes the specs, the order of the faults and their lengths, but not which instruction they hit.
 """
 
 import itertools
 import random
-import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from reinforced.client import Client
 from tests.faults import checks
 from tests.faults.faults import Faults
 from tests.faults.stack import running_stack
-from tests.processes import eventually
+from tests.faults.storm import Storm
 
 # About two seconds of a core each. Compiled environments and Gymnasium's take turns.
 WORKLOAD = [
@@ -30,21 +26,24 @@ WORKLOAD = [
 
 @dataclass(frozen=True)
 class Plan:
-    jobs: int
     specs: int  # how many different ones the jobs share
     workers: int
     major: dict[str, int]  # methods of `Faults`, and how often each strikes
-    minor: dict[str, int]
-    minor_seconds: float  # the most that a minor fault lasts, or is waited for
+    at_once: int  # how many major faults are under way together
+    minor_seconds: float  # the most that a minor fault lasts
     store_outage_seconds: float
     settings: dict[str, float]
+    least_resumed: int
 
 
 @dataclass(frozen=True)
 class Report:
     problems: list[str]
-    resumed: Counter[str]  # jobs that went on from a checkpoint, by engine
-    struck_running: int  # faults that began while a job ran
+    jobs: int
+    faults: int
+    overlapping: int  # faults that were under way together with another
+    resumed: Counter[str]  # jobs whose last attempt went on from a checkpoint, by engine
+    started_over: int  # jobs that found their checkpoint damaged or missing
     recoveries: list[float]
 
 
@@ -61,71 +60,27 @@ def run(plan, seed, folder, announce=print):
             assert (job["status"], job["attempts"]) == ("succeeded", 1), job
         expected = [checks.fingerprint(stack.api, job_id) for job_id in references]
 
-        storm = _Storm(stack, plan, announce)
-        job_ids = storm.blow(generator, [specs[number % plan.specs] for number in range(plan.jobs)])
+        faults = Faults(stack, plan.store_outage_seconds, bystander_id=references[0])
+        job_ids = Storm(stack, plan, faults, announce).blow(generator, specs)
 
         announce("checking")
+        started_over, went_on = stack.ledger.started_over(), stack.ledger.resumed()
         problems = [
             *checks.one_job_for_each_submission(stack, references + job_ids),
-            *checks.killed_jobs_ran_again_in_time(storm.faults.recoveries),
+            *checks.killed_jobs_ran_again_in_time(faults.recoveries),
             *checks.no_object_is_missing_or_left_over(stack),
+            *checks.no_damaged_policy_was_served(faults.downloads),
+            *checks.only_damaged_jobs_started_over(started_over, faults.damaged),
+            *checks.enough_jobs_resumed(len(went_on), plan.least_resumed),
         ]
         resumed = Counter()
         for job_id, undisturbed in zip(job_ids, itertools.cycle(expected)):
             problems += checks.job_matches(stack, job_id, undisturbed)
-            if any(entry.status == "running" and entry.saved_steps for entry in stack.ledger.entries(job_id)):
-                resumed[undisturbed["result"]["engine"]] += 1
-        return Report(problems, resumed, sum(storm.struck_running), storm.faults.recoveries)
-
-
-class _Storm:
-    def __init__(self, stack, plan, announce):
-        self._stack, self._plan, self._announce = stack, plan, announce
-        self.faults = Faults(stack, plan.store_outage_seconds)
-        self.struck_running = []
-
-    def blow(self, generator, specs):
-        """The ids of the specs' jobs, once all have ended."""
-        plan, ledger = self._plan, self._stack.ledger
-        majors, minors = (_shuffled(generator, counts) for counts in (plan.major, plan.minor))
-        minors = [(name, *(generator.uniform(0, plan.minor_seconds) for _ in range(2))) for name in minors]
-        job_ids, rounds = [], len(majors)
-        with ThreadPoolExecutor(2) as pool:
-            for major, some_minors, some_specs in zip(
-                majors, _split(minors, rounds), _split(specs, rounds), strict=True
-            ):
-                submitting = pool.submit(self._submit, some_specs)
-                striking = pool.submit(self._strike_minors, some_minors)
-                self._announce(major)
-                getattr(self.faults, major)()
-                self.struck_running.append(True)
-                striking.result()
-                job_ids += submitting.result()
-                # Or the faults would be over long before the jobs.
-                eventually(lambda: ledger.unfinished() <= plan.workers, seconds=300, pause=0.25)
-        eventually(lambda: not ledger.unfinished(), seconds=300, pause=0.25)
-        return job_ids
-
-    def _submit(self, specs):
-        """Through the client, which repeats a request under its idempotency key until it is answered."""
-        job_ids = []
-        with Client(self._stack.api.url, self._stack.api.token, retry_seconds=120) as client:
-            for spec in specs:
-                job_ids.append(client.submit(spec).id)
-                time.sleep(self._plan.minor_seconds / 4)  # so that faults fall among the submissions
-        return job_ids
-
-    def _strike_minors(self, minors):
-        for name, delay, seconds in minors:
-            time.sleep(delay)
-            self._announce(f"  {name}")
-            self.struck_running.append(bool(self._stack.ledger.running()))
-            getattr(self.faults, name)(seconds)
-
-
-def _shuffled(generator, counts):
-    return generator.sample(list(counts), sum(counts.values()), counts=counts.values())
-
-
-def _split(items, parts):
-    return [items[len(items) * part // parts : len(items) * (part + 1) // parts] for part in range(parts)]
+            resumed[undisturbed["result"]["engine"]] += job_id in went_on
+        spans = faults.spans
+        overlapping = sum(
+            any(span.shared_seconds(each) for each in spans if each is not span) for span in spans
+        )
+        return Report(
+            problems, len(job_ids), len(spans), overlapping, resumed, len(started_over), faults.recoveries
+        )
