@@ -31,7 +31,7 @@ export function rankingCards({ groups, request }) {
   const grid = Object.keys(request.grid ?? {});
   const columns = [
     rank,
-    ...grid.map((path) => settingColumn(path)),
+    ...grid.map((path) => [...settingColumn(path), "text"]),
     ["IQM", score, "number"],
     ["95% interval", ({ interval }) => interval?.map(number).join(" to ") ?? "–", "number"],
     ["", whisker(groups), "wide"],
