@@ -1,5 +1,6 @@
 """Each page says what is so when work waits, disappoints, fails or has gone."""
 
+import re
 import uuid
 
 from playwright.sync_api import expect
@@ -103,13 +104,17 @@ def test_a_queued_sweep_says_why_and_asks_before_it_is_cancelled(page, service):
     expect(title(page)).to_contain_text("cancelled")
 
 
-def test_a_ranking_counts_failed_and_deleted_seeds(page, service):
+def test_a_ranking_counts_failed_and_deleted_seeds_and_scores_neither(page, service):
     wild = {"optimizer": "sgd", "baseline": "value", "value_learning_rate": 1e6, "value_steps": 64}
-    grid = {"hyperparameters": [wild, {"gamma": 0.9}]}
+    grid = {"hyperparameters": [wild, {"gamma": 0.9}, {"gamma": 0.8}]}
     sweep_id = start_sweep(service, {"base": TINY, "grid": grid, "seeds": [1, 2]})
     groups = service.get(f"/v1/sweeps/{sweep_id}", wait=60)["groups"]
-    service.http.delete(f"/v1/jobs/{groups[0]['runs'][0]['job_id']}").raise_for_status()
+    for run in [groups[0]["runs"][0], *groups[1]["runs"]]:
+        service.http.delete(f"/v1/jobs/{run['job_id']}").raise_for_status()
     page.goto(f"/#/sweeps/{sweep_id}")
     expect(title(page)).to_contain_text("but 2 failed")
-    expect(page.locator(".scroll tbody tr").first).to_contain_text("1 of 2 deleted")
-    expect(page.get_by_role("row", name="2 of 2 failed")).to_be_visible()
+    expect(link(page, "1 succeeded, 2 failed, 3 deleted")).to_be_visible()
+    scores = {"1 of 2 deleted": r"\d", "2 of 2 deleted": r"^\D$", "2 of 2 failed": r"^\D$"}
+    for losses, score in scores.items():
+        expect(page.get_by_role("row", name=losses).locator("strong")).to_have_text(re.compile(score))
+    expect(page.get_by_role("columnheader", name="value_steps follows")).to_be_visible()

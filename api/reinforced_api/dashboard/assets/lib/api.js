@@ -59,7 +59,7 @@ export function query(values) {
 
 export const get = (url, values = {}) =>
   send(url + query(values), "json", { signal: AbortSignal.timeout(PATIENCE) });
-export const getText = (url) => send(url, "text");
+export const getText = (url, values = {}) => send(url + query(values), "text");
 export const getBlob = (url) => send(url, "blob");
 export const post = (url, request, headers) =>
   send(url, "json", {

@@ -26,9 +26,10 @@ export function sweepShareDone({ counts }) {
   return total ? 1 - ((counts.queued ?? 0) + (counts.running ?? 0)) / total : 1;
 }
 
-export const countsText = ({ counts }) =>
-  STATUSES.filter((status) => counts[status])
-    .map((status) => `${counts[status]} ${status}`)
+export const countsText = ({ counts, deleted_jobs }) =>
+  [...STATUSES.map((status) => [counts[status], status]), [deleted_jobs, "deleted"]]
+    .filter(([amount]) => amount)
+    .map((pair) => pair.join(" "))
     .join(", ");
 
 /** A job's or a sweep's status. A success with warnings or with failed jobs is not green, and says why. */

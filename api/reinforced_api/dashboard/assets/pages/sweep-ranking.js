@@ -7,7 +7,7 @@ import { card, swatch, table } from "../lib/parts.js";
 
 const ABOUT_RANKS =
   "Settings are ranked by the interquartile mean (IQM) of their seeds' scores, with a 95% bootstrap interval. " +
-  "A failed seed has no score, and counts against its setting's rank. Ties go to the faster learner.";
+  "A failed seed has no score, and for the rank counts as below any score. Ties go to the faster learner.";
 
 const values = ({ settings, implied }) => ({ ...settings, ...implied });
 

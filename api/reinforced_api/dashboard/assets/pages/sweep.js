@@ -9,6 +9,7 @@ import { rankingCards } from "./sweep-ranking.js";
 
 const ABOUT_BANDS =
   "A line is the mean over seeds, and its band spans the lowest and the highest. " +
+  "A seed that failed or was cancelled leaves it where it stopped. " +
   `At most the best ${PALETTE.length} settings are drawn.`;
 
 export async function sweepPage({ id, signal }) {
@@ -24,7 +25,7 @@ export async function sweepPage({ id, signal }) {
     render(ranking, rankingCards(sweep));
     // Curves read every job's history, so they wait until a job has begun or ended, or for a while.
     if (countsText(sweep) !== drawn || Date.now() > due) {
-      curves.draw(bands(await getText(curvesUrl)));
+      curves.draw(bands(await getText(curvesUrl, { groups: PALETTE.length })));
       [drawn, due] = [countsText(sweep), Date.now() + 10_000];
     }
     return finished(sweep);
@@ -51,8 +52,7 @@ function title(sweep, curvesUrl) {
 /** Curves from the CSV: `group`, a column for each setting, then `step`, `mean`, `low`, `high` and `seeds`. */
 function bands(csv) {
   const [header, ...rows] = csv.trim().split(/\r?\n/).map(cells);
-  const best = rows.filter(([group]) => group < PALETTE.length);
-  return [...Map.groupBy(best, ([group]) => group)].map(([group, points]) => {
+  return [...Map.groupBy(rows, ([group]) => group)].map(([group, points]) => {
     const [x, y, low, high] = [-5, -4, -3, -2].map((index) => points.map((row) => Number(row.at(index))));
     // The label comes from these same rows, because the ranks can change between two requests.
     const settings = points[0].slice(1, -5).map((value, index) => `${shortPath(header[index + 1])}=${value}`);
