@@ -50,12 +50,13 @@ def test_a_diagnostic_is_drawn_only_when_it_has_values(page, service):
             expect(page.locator(".panels .card", has_text=heading)).to_be_visible(visible=reported)
 
 
-def test_a_failed_replay_can_be_tried_again(page, service):
+def test_a_failed_replay_shows_no_server_path_and_can_be_tried_again(page, service):
     job_id = service.run(TINY)["id"]
     [policy] = service.data_dir.rglob(f"{job_id}/*policy.onnx")
     aside = policy.rename(service.data_dir / "aside")
     page.goto(f"/#/jobs/{job_id}")
     expect(page.locator(".replay")).to_contain_text("could not be rendered")
+    expect(page.locator(".replay")).not_to_contain_text(str(service.data_dir))
     aside.rename(policy)
     button(page, "Try again").click()
     expect(page.get_by_alt_text("The trained policy playing")).to_be_visible()
