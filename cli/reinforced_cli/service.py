@@ -57,7 +57,8 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     _require("server" if workers else "api")
     settings = Settings.at(data_dir)
     listener = _listen(host, port)
-    token = _prepare_folders(settings)
+    token = _token(settings)
+    _check_artifact_folder(settings)
     environment = _environment(settings)
     if subprocess.run(_MIGRATE.command, env=environment, check=False).returncode:
         raise click.exceptions.Exit(Exit.FAILED)
@@ -103,6 +104,7 @@ def api(host: str, port: int, data_dir: Path | None, processes: int) -> None:
     """Run only the HTTP API."""
     _require("api")
     settings = Settings.at(data_dir)
+    _check_artifact_folder(settings)
     listener = _listen(host, port)
     listener.set_inheritable(True)
     _become(_api(listener, f"--processes={processes}"), settings)
@@ -161,17 +163,20 @@ def _url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _prepare_folders(settings: Settings) -> str:
-    """Stop here, with the reason, rather than in one of the parts. Returns the token."""
+def _check_artifact_folder(settings: Settings) -> None:
+    """Stop here, with the reason, rather than with a traceback from inside gunicorn."""
     try:
-        token = settings.find_token() or _create_token(settings)
         if not settings.bucket_url:
             Folder(settings).check()
-    except OSError as error:
-        raise Failure(f"cannot keep data in {settings.data_dir}: {error.strerror}", Exit.FAILED) from None
     except Unusable as error:
         raise Failure(str(error), Exit.FAILED) from None
-    return token
+
+
+def _token(settings: Settings) -> str:
+    try:
+        return settings.find_token() or _create_token(settings)
+    except OSError as error:
+        raise Failure(f"cannot keep data in {settings.data_dir}: {error.strerror}", Exit.FAILED) from None
 
 
 def _create_token(settings: Settings) -> str:

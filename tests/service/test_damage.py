@@ -84,6 +84,25 @@ def test_a_harmed_policy_is_gone_for_downloads_and_replays(unruly, how):
     )
 
 
+def test_a_lost_replay_is_made_again_on_request_and_a_sound_one_is_not(unruly):
+    job_id = unruly.run(BRIEF)["id"]
+
+    def ask():
+        status = unruly.http.post(f"/v1/jobs/{job_id}/replay").json()["replay"]
+        eventually(lambda: unruly.job(job_id)["replay"] == "succeeded", seconds=200)
+        return status
+
+    ask()
+    animation = unruly.download(job_id, "artifacts/replay.gif")
+    assert ask() == "succeeded"
+    harm(unruly, job_id, "replay.gif", cut)
+    assert "POST" in unruly.http.get(f"/v1/jobs/{job_id}/artifacts/replay.gif", timeout=10).json()["detail"]
+    ask()
+    assert unruly.download(job_id, "artifacts/replay.gif") == animation
+    names = [artifact["name"] for artifact in unruly.get(f"/v1/jobs/{job_id}/artifacts")["items"]]
+    assert names.count("replay.gif") == 1
+
+
 @pytest.fixture
 def context(db, tmp_path):
     settings = Settings(data_dir=tmp_path)

@@ -9,8 +9,9 @@ import pytest
 from reinforced.settings import Settings
 from reinforced.store import lifecycle
 from reinforced.store.database import Database
+from reinforced_migrations import upgrade
 from tests.processes import ROOT, Reinforced, Service, eventually
-from tests.service.samples import BRIEF, ENDLESS, claim, next_checkpoint, result_of, save_of
+from tests.service.samples import BRIEF, ENDLESS, claim, next_checkpoint, queue_job, result_of, save_of
 
 MB = 2**20
 
@@ -34,9 +35,11 @@ def fill(disk):
             file.write(bytes(MB))
 
 
-def add_long_history(service):
+def add_long_history(disk):
     """The id of a finished job whose history takes 60 MB."""
-    db = Database(Settings(data_dir=service.data_dir))
+    db = Database(Settings(data_dir=disk))
+    upgrade(db)
+    queue_job(db)
     attempt = claim(db)
     lifecycle.finish(db, attempt, save_of(3_000_000), result_of(), None)
     db.engine.dispose()
@@ -44,9 +47,7 @@ def add_long_history(service):
 
 
 def test_a_full_disk_is_named_and_deleting_a_job_ends_it(disk, tmp_path):
-    with Service(tmp_path, workers=0) as service:
-        service.submit(BRIEF)
-        large = add_long_history(service)
+    large = add_long_history(disk)
     with Service(tmp_path, cores=1, checkpoint_seconds=0.2) as service:
         running, queued = service.submit(ENDLESS), service.submit(BRIEF)
         next_checkpoint(service, running)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.processes import Api, Worker, eventually, migrate
+from tests.processes import Api, Worker, eventually, free_port, migrate
 from tests.service.samples import BRIEF, ENDLESS, LONG, next_checkpoint
 
 TOKEN = "the-secret-token"
@@ -99,15 +99,27 @@ def test_a_job_outlasts_the_object_store(stack, undisturbed, seaweedfs):
     assert stack.api.fingerprint(job_id) == undisturbed
 
 
-def test_a_worker_with_the_wrong_bucket_waits_for_the_store_to_answer_and_then_refuses(stack, seaweedfs):
+@pytest.mark.parametrize(
+    ("url", "reason"),
+    [
+        ("s3://misspelt", "s3://misspelt: NoSuchBucket"),
+        ("s3://reinforced/elsewhere", "s3://reinforced/elsewhere: the API looks for them in s3://"),
+        ("", "a folder: the API looks for them in s3://"),
+    ],
+)
+def test_a_worker_with_the_wrong_object_store_refuses_to_start(stack, url, reason):
     with ExitStack() as running:
-        with down(seaweedfs, "killed"):
-            worker = running.push(Worker(**stack.options | {"artifacts_url": "s3://misspelt"})).start(
-                wait=False
-            )
-            eventually(lambda: "waiting out an outage" in worker.log(), seconds=30)
-        assert worker.popen.wait(60) == 1
-    assert "Error: cannot keep artifacts in s3://misspelt: NoSuchBucket" in worker.log()
+        worker = running.push(Worker(**stack.options | {"artifacts_url": url})).start(wait=False)
+        assert worker.popen.wait(30) == 1
+    assert f"Error: cannot keep artifacts in {reason}" in worker.log()
+
+
+def test_a_worker_whose_object_store_is_down_waits_for_it_and_can_be_stopped(stack, seaweedfs):
+    nowhere = seaweedfs.aws | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}
+    with ExitStack() as running:
+        worker = running.push(Worker(**stack.options | {"environment": nowhere})).start(wait=False)
+        eventually(lambda: "waiting out an outage" in worker.log(), seconds=30)
+        assert worker.stop() == 0
 
 
 def test_a_worker_thawed_after_its_lease_spoils_nothing_and_sigterm_hands_a_job_back(stack, undisturbed):

@@ -100,13 +100,17 @@ def test_what_lies_in_a_data_folder_that_anyone_may_enter_is_private(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("blocked", "reason"),
-    [("data", "cannot keep data in"), ("data/artifacts", "cannot keep artifacts in")],
+    ("command", "blocked", "reason"),
+    [
+        ("serve", "data", "cannot keep data in"),
+        ("serve", "data/artifacts", "cannot keep artifacts in"),
+        ("api", "data/artifacts", "cannot keep artifacts in"),
+    ],
 )
-def test_an_unusable_folder_stops_the_start(tmp_path, blocked, reason):
+def test_an_unusable_folder_stops_the_start(tmp_path, command, blocked, reason):
     (tmp_path / blocked).parent.mkdir(exist_ok=True)
     (tmp_path / blocked).write_text("a file, where a folder should be")
-    assert f"{reason} {tmp_path / blocked}" in refusal(tmp_path, "serve", "--port", 0)
+    assert f"{reason} {tmp_path / blocked}" in refusal(tmp_path, command, "--port", 0)
 
 
 def test_the_token_is_private_and_stays_out_of_a_log(idle):

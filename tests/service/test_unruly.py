@@ -32,10 +32,15 @@ def test_memory_that_a_jobs_processes_share_counts_once(unruly):
     assert unruly.run(spec)["error"] is None
 
 
-def test_a_job_that_spoils_its_trainer_fails_alone(unruly):
+def test_a_job_that_spoils_its_trainer_fails_alone_and_the_worker_offers_what_is_left(unruly):
+    def is_offered():
+        return "Fleeting-v0" in unruly.get("/v1/workers")["items"][0]["envs"]
+
+    assert is_offered()
     job = unruly.run(unruly_job(fault="spoil") | {"stop": {"max_steps": 20}})
     assert (job["error"]["code"], "CUDA error" in job["error"]["message"]) == ("internal", True)
     assert unruly.run(BRIEF)["error"] is None
+    eventually(lambda: not is_offered(), seconds=10)
 
 
 def test_an_exception_gives_its_traceback_and_keeps_the_history_so_far(unruly):

@@ -17,7 +17,7 @@ class Slot:
     def __init__(self, context: Context, trainer: TrainerProcess, abilities: Abilities) -> None:
         self._context = context
         self._trainer = trainer
-        self._abilities = abilities
+        self.abilities = abilities
         self._busy = threading.Lock()
         self._registered = False
 
@@ -25,9 +25,9 @@ class Slot:
         context = self._context
         lease_seconds = context.settings.lease_seconds
         if not (self._registered and workers.check_in(context.db, context.worker_id, lease_seconds)):
-            workers.register(context.db, context.worker_id, self._abilities, lease_seconds)
+            workers.register(context.db, context.worker_id, self.abilities, lease_seconds)
             self._registered = True
-            log.info("worker ready", devices=self._abilities.devices, cores=self._abilities.cores)
+            log.info("worker ready", devices=self.abilities.devices, cores=self.abilities.cores)
 
     def drain(self) -> None:
         """Called on a ring. If the poll got here first this waits, and so leaves further rings to others."""
@@ -53,7 +53,7 @@ class Slot:
             if not self._trainer.fit:
                 self._replace_trainer()
             elif attempt := lifecycle.claim(
-                context.db, context.worker_id, self._abilities, context.settings.lease_seconds
+                context.db, context.worker_id, self.abilities, context.settings.lease_seconds
             ):
                 Supervision(context, self._trainer, attempt).run()
             else:
@@ -63,4 +63,6 @@ class Slot:
         log.info("replacing the trainer process")
         self._trainer.kill()
         self._trainer = TrainerProcess(self._context.settings)
-        self._trainer.warm_up(self._context.stopping)
+        abilities = self._trainer.warm_up(self._context.stopping)
+        if abilities and abilities != self.abilities:  # a GPU that has failed, say
+            self.abilities, self._registered = abilities, False

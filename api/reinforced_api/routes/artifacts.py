@@ -44,7 +44,8 @@ def download_artifact(job_id: str, name: str) -> Response:
         response = download(name, media_type, lambda: context().objects.stream(artifact), artifact.size)
     except Lost as loss:
         log.warning("artifact lost", job_id=job_id, cause=str(loss))
-        raise Gone(f"{name} is missing or damaged in the artifact store; run the job's spec again") from None
+        remedy = f"POST /v1/jobs/{job_id}/replay" if name == "replay.gif" else "run the job's spec again"
+        raise Gone(f"{name} is missing or damaged in the artifact store; {remedy}") from None
     response.set_etag(artifact.sha256)
     return response
 
@@ -55,10 +56,19 @@ def request_replay(job_id: str) -> Job:
 
     A worker renders it once no training waits. The job's `replay` says how that goes.
     """
-    if "policy.onnx" not in _by_name(job_id):
+    stored = _by_name(job_id)
+    if "policy.onnx" not in stored:
         raise Conflict(_why_no_policy(find_job(job_id)))
-    replays.request(context().db, job_id)
+    replays.request(context().db, job_id, lost="replay.gif" in stored and _is_lost(stored["replay.gif"]))
     return find_job(job_id)
+
+
+def _is_lost(artifact: StoredArtifact) -> bool:
+    try:
+        context().objects.get(artifact)
+    except Lost:
+        return True
+    return False
 
 
 def _by_name(job_id: str) -> dict[str, StoredArtifact]:

@@ -1,7 +1,7 @@
 """A job keeps its request, its name and its parent, and names each of its objects with a digest.
 
 Its seed and its score get columns, and tags are indexed by digest. A sweep keeps all that differs between its
-groups, and counts its deleted jobs.
+groups, and counts its deleted jobs. The API records where it looks for artifacts.
 """
 
 import hashlib
@@ -35,6 +35,12 @@ def upgrade() -> None:
     connection = op.get_bind()
     _upgrade_jobs(connection)
     _upgrade_sweeps(connection)
+    op.create_table(
+        "artifact_store",
+        sa.Column("number", sa.Integer(), autoincrement=False),
+        sa.Column("location", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number", name="pk_artifact_store"),
+    )
     for tag in connection.scalars(sa.select(tags.c.tag).distinct()).all():
         digest = hashlib.blake2b(tag.encode(), digest_size=12).hexdigest()
         connection.execute(tags.update().where(tags.c.tag == tag).values(tag=digest))

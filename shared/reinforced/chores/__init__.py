@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from functools import wraps
 
 import structlog
 
@@ -32,6 +33,18 @@ def every(seconds: float, chore: Callable[[], object], until: threading.Event) -
     thread = threading.Thread(target=repeat, name=chore.__qualname__, daemon=True)
     thread.start()
     return thread
+
+
+def once(chore: Callable[[], object]) -> None:
+    """Do a chore in the background, trying again until it succeeds."""
+    done = threading.Event()
+
+    @wraps(chore)
+    def attempt() -> None:
+        chore()
+        done.set()
+
+    every(0.25, attempt, until=done)
 
 
 def stop_with_supervisor() -> None:

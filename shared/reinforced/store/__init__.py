@@ -27,7 +27,7 @@ class DiskFull(Unavailable):
 
 
 class Unusable(Exception):
-    """The object store is not what the settings say, and waiting will not mend that."""
+    """The settings name an object store that cannot be used, and waiting will not mend that."""
 
 
 class Lost(Exception):

@@ -18,8 +18,11 @@ class Folder:
     def __init__(self, settings: Settings) -> None:
         self._root = Path(settings.artifacts_url or settings.data_dir / "artifacts").expanduser()
         with self._usable():
-            self._root.mkdir(parents=True, exist_ok=True)
-            if not settings.artifacts_url:  # a folder that the operator names may be shared on purpose
+            if settings.artifacts_url:  # a folder that the operator names may be shared on purpose
+                self._root.mkdir(parents=True, exist_ok=True)
+            else:
+                settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._root.mkdir(exist_ok=True)
                 disk.make_private(self._root)
 
     def check(self) -> None:

@@ -1,6 +1,7 @@
 """Every state that a finished job's replay can move between. None of them touches the job's own status.
 
 (none), failed -> queued               request
+succeeded      -> queued               request, once the animation is lost
 queued         -> running              claim, which also takes over from a worker that has died
 running        -> succeeded, failed    finish
 running        -> queued               hand_back
@@ -35,8 +36,8 @@ class Replay:
         )
 
 
-def request(db: Database, job_id: str) -> None:
-    wanted = jobs.c.replay.is_(None) | (jobs.c.replay == "failed")
+def request(db: Database, job_id: str, *, lost: bool) -> None:
+    wanted = jobs.c.replay.is_(None) | jobs.c.replay.in_(["failed", "succeeded"] if lost else ["failed"])
     with db.write() as connection:
         connection.execute(
             jobs.update().where(jobs.c.id == job_id, wanted).values(replay="queued", replay_error=None)
@@ -70,7 +71,8 @@ def finish(db: Database, replay: Replay, outcome: StoredArtifact | str) -> None:
     if isinstance(outcome, str):
         update = update.values(replay="failed", replay_error=outcome)
     else:
-        update = update.values(replay="succeeded", artifacts=[*replay.artifacts, outcome])
+        others = (artifact for artifact in replay.artifacts if artifact.name != outcome.name)
+        update = update.values(replay="succeeded", artifacts=[*others, outcome])
     with db.write() as connection:
         connection.execute(update)
         lifecycle.note_litter(connection, [replay.job_id])

@@ -171,6 +171,14 @@ litter = sa.Table(
     sqlite_autoincrement=True,
 )
 
+# One row, from the API that started last.
+artifact_store = sa.Table(
+    "artifact_store",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("location", sa.Text, nullable=False),
+)
+
 workers = sa.Table(
     "workers",
     metadata,
