@@ -16,8 +16,9 @@ from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import ThreadWorker
 
 from reinforced import queue
-from reinforced.chores import reconciler
+from reinforced.chores import once, reconciler
 from reinforced.settings import Settings
+from reinforced.store import location
 from reinforced_api.app import create_app
 from reinforced_api.downloads import MAX_DOWNLOADS
 from reinforced_api.waiting import MAX_WAITERS
@@ -90,6 +91,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         app = create_app(self._settings, self._awaited_workers, stopping=lambda: not self._worker.alive)
         context = app.extensions["reinforced"]
         reconciler.start(self._settings, context.db, context.objects, until=threading.Event())
+        once(lambda: location.record(context.db, self._settings))
         queue.ring(context.queue, "cpu")  # so that the first job does not pay for Celery's start
         return app
 
