@@ -3,13 +3,17 @@
 import os
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from tests.processes import ROOT
 from tests.servers import find_program
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a disk")
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/dev/loop-control").exists(),
+    reason="mounting a disk takes root, on Linux and outside an ordinary container",
+)
 
 
 def run(*command):
