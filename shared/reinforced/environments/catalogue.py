@@ -68,7 +68,8 @@ def _why_unknown(wanted: str, catalogue: Catalogue) -> str:
         )
     for env in shipped().values():
         if env.id.lower() == wanted and env.extra:
-            return f"no worker has {env.id}; install the extra reinforced[{env.extra}] on one"
+            where = ", with Python 3.13 or earlier and not on Linux on arm64" if env.extra == "box2d" else ""
+            return f"no worker has {env.id}; install the extra reinforced[{env.extra}] on one{where}"
     known = {**shipped(), **catalogue}
     if versions := [other for other in known if _family(other) == _family(wanted)]:
         latest = max(versions, key=lambda other: (len(other), other))
