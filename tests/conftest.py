@@ -1,17 +1,30 @@
 """Real servers, each started when a test first needs it."""
 
+import re
 import signal
+from importlib.util import find_spec
 
 import pytest
 
 from tests.processes import Service
-from tests.servers import PostgreSQL, Redis, SeaweedFS
+from tests.servers import PostgreSQL, Redis, SeaweedFS, missing
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "box2d: needs Box2D, though no parameter names one of its environments"
+    )
     # A shell's `&` ignores SIGINT, and children would inherit that. They do not inherit a handler.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: None)
+
+
+def pytest_runtest_setup(item):
+    """Box2D has no wheel for some machines, and `make test` must pass there too."""
+    parameters = str(item.callspec.params) if hasattr(item, "callspec") else ""
+    needs_box2d = item.get_closest_marker("box2d") or re.search("(LunarLander|BipedalWalker)-v3", parameters)
+    if needs_box2d and not find_spec("Box2D"):
+        missing("Box2D")
 
 
 @pytest.fixture(scope="session")

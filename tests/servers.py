@@ -31,6 +31,10 @@ def find_program(name, *folders):
     path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", "")])
     if program := shutil.which(name, path=path):
         return Path(program)
+    return missing(name)
+
+
+def missing(name):
     if os.environ.get("CI") == "true":
         pytest.fail(f"{name} is not installed, and CI skips nothing")
     pytest.skip(f"{name} is not installed")

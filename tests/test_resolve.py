@@ -179,6 +179,7 @@ def test_every_shipped_environment_resolves_by_name_alone(env):
     assert resolve({"env": env}).stop.max_steps
 
 
+@pytest.mark.box2d
 def test_the_shipped_list_is_gymnasiums(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs to the working directory
     assert gymnasiums_own() == list(shipped().values())

@@ -26,6 +26,7 @@ SHORT = Plan(
 )
 
 
+@pytest.mark.box2d
 @pytest.mark.timeout(600)
 def test_whatever_dies_or_is_damaged_every_job_ends_once_as_if_undisturbed(tmp_path):
     report = run(SHORT, seed=1, folder=tmp_path)

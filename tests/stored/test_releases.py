@@ -11,6 +11,7 @@ from tests.processes import Service
 from tests.service.samples import BRIEF
 
 
+@pytest.mark.box2d
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda path: path.name
 )
