@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import sqlalchemy as sa
 from ruamel.yaml import YAML
 
 from reinforced.settings import Settings
 from reinforced.store.database import Database
-from tests.processes import ROOT, eventually
+from tests.processes import ROOT
 
+WORKER_THREADS = 10  # at most, of those that use the database
 CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
 
 
@@ -26,14 +26,12 @@ def test_compose_has_connections_for_the_api_and_50_workers_after_a_stall(postgr
             connection.exec_driver_sql("SELECT pg_sleep(0.5)")
             return connection.exec_driver_sql(CONNECTIONS).scalar()
 
-    def fits():
-        # A worker has too few threads to open more than a process keeps. Its health check adds one.
-        kept = db.value(sa.text(CONNECTIONS))
-        return 2 * most + 50 * (kept + 1) <= max_connections()
-
     try:
         with ThreadPoolExecutor(30) as threads:
-            most = max(threads.map(stall, range(30)))  # what each of the API's two processes can open
-        eventually(fits, seconds=5)
+            most = max(threads.map(stall, range(30)))  # what one process can open
     finally:
         db.engine.dispose()
+
+    api = 2 * most
+    worker = min(most, WORKER_THREADS) + 1  # its health check is another process
+    assert api + 50 * worker <= max_connections()
