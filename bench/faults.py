@@ -19,7 +19,7 @@ LONG = Plan(
         "kill_worker": 8,
         "freeze_worker": 4,
         "stop_worker": 6,
-        "kill_trainer": 26,
+        "kill_trainer": 28,
         "empty_checkpoint": 2,
         "alter_checkpoint": 2,
         "delete_checkpoint": 2,

@@ -108,7 +108,10 @@ class Faults:
 
     @contextmanager
     def _victim(self, first_attempt=False):
-        """A worker whose job has a checkpoint behind it and much of its training ahead, and that job."""
+        """A worker whose job has a checkpoint behind it and much of its training ahead, and that job.
+
+        Most faults take a first attempt, so that each adds a job to those that resume or start over.
+        """
 
         def choose():
             for job in self._stack.ledger.running():
@@ -141,7 +144,7 @@ class Faults:
         while not held:  # the job may have gone to another while the database was down
             with ExitStack() as striking:
                 with self._store_up:
-                    worker, job = striking.enter_context(self._victim())
+                    worker, job = striking.enter_context(self._victim(first_attempt=True))
                     worker.freeze()
                     time.sleep(_COMMIT_SECONDS)
                     running = {(each.id, each.attempts): each for each in self._stack.ledger.running()}
