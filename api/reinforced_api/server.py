@@ -6,6 +6,7 @@ import struct
 import sys
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -20,11 +21,7 @@ from reinforced.chores import once, reconciler
 from reinforced.settings import Settings
 from reinforced.store import location
 from reinforced_api.app import create_app
-from reinforced_api.downloads import MAX_DOWNLOADS
-from reinforced_api.waiting import MAX_WAITERS
 
-# Threads start only when needed. Waiting polls and downloads can never take these last ones.
-_SPARE_THREADS = 128
 _MAX_CONNECTIONS = 2000
 _STALLED_CLIENT_SECONDS = 60
 _SKIPPABLE_BYTES = 64 * 1024
@@ -38,6 +35,10 @@ class _Logger(Logger):  # type: ignore[misc]
 
 
 class _Worker(ThreadWorker):  # type: ignore[misc]
+    def get_thread_pool(self) -> ThreadPoolExecutor:
+        """Any connection can have a thread, so that no request waits for one behind a stalled client."""
+        return ThreadPoolExecutor(_MAX_CONNECTIONS)
+
     def handle_request(self, request: Any, connection: Any) -> Any:
         # gunicorn drops a connection rather than skip a long body that was refused unread. Say so ahead.
         headers = dict(request.headers)
@@ -71,7 +72,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "bind": f"fd://{listener.detach()}",
             "workers": processes,
             "worker_class": _Worker,
-            "threads": MAX_WAITERS + MAX_DOWNLOADS + _SPARE_THREADS,
+            "threads": _MAX_CONNECTIONS // 2,  # all that it decides here is how many may not sit idle
             "worker_connections": _MAX_CONNECTIONS,
             "keepalive": 30,
             "graceful_timeout": 5,

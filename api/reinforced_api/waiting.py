@@ -25,7 +25,7 @@ class Watcher:
     def wait(self, job_id: str, seconds: float) -> bool:
         """Hold until a job has ended or gone. False if it is time to answer anyway.
 
-        Past MAX_WAITERS that is at once, which leaves threads free for other requests.
+        Past MAX_WAITERS that is at once, which leaves connections free for other requests.
         """
         woken = threading.Event()
         with self._changed:
