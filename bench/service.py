@@ -7,14 +7,17 @@ Run it on a quiet machine with two cores. The targets are for the full scale.
 
 import argparse
 import http.client
+import json
 import os
 import socket
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +35,7 @@ from reinforced.store import lifecycle, tables
 from reinforced.store.database import Database
 from reinforced.store.series import EPISODES
 from tests.processes import ROOT, Process, Service, free_port
+from tests.servers import PostgreSQL
 from tests.service.samples import BRIEF, ENDLESS, claim, episodes, queue_job, result_of, unruly_job
 
 DEFAULT = {"env": "CartPole-v1", "seed": 1}
@@ -288,7 +292,79 @@ def api(scale: float) -> Iterator[Figure]:
         yield Figure("`reinforced list`, start to end", listing, "s", at_most=0.4)
 
 
-SECTIONS = {section.__name__: section for section in (latency, slots, stopping, api, memory)}
+def crowd(service: Service, requests: list[tuple[str, str, Any]], clients: int) -> list[tuple[int, float]]:
+    """The status and the seconds of every answer, when all clients start on the same requests at once."""
+    start, headers = threading.Barrier(clients), {"Authorization": f"Bearer {service.token}"}
+
+    def client(_: int) -> list[tuple[int, float]]:
+        answers = []
+        with closing(http.client.HTTPConnection("127.0.0.1", service.http.base_url.port)) as connection:
+            start.wait()
+            for method, path, body in requests:
+                began = time.perf_counter()
+                connection.request(method, path, body and json.dumps(body), headers)
+                response = connection.getresponse()
+                response.read()
+                answers.append((response.status, time.perf_counter() - began))
+        return answers
+
+    with ThreadPoolExecutor(clients) as pool:
+        return [answer for answers in pool.map(client, range(clients)) for answer in answers]
+
+
+def finished_sweep(service: Service, db: Database, groups: int) -> str:
+    """Five seeds in each group. The scores all differ, so that every interval has to be computed."""
+    grid = {"hyperparameters.learning_rate": np.linspace(0.001, 0.01, groups).tolist()}
+    response = service.http.post("/v1/sweeps", json={"base": BRIEF, "grid": grid, "seeds": [1, 2, 3, 4, 5]})
+    for score in np.random.default_rng(0).uniform(0, 500, 5 * groups):
+        lifecycle.finish(db, claim(db), None, result_of(score), None)
+    return response.headers["Location"]
+
+
+def load(scale: float) -> Iterator[Figure]:
+    clients, groups = int(500 * scale), int(1000 * scale)
+    with ExitStack() as stack:
+        url = stack.enter_context(PostgreSQL()).create_database()
+        service = stack.enter_context(
+            Service(stack.enter_context(TemporaryDirectory()), workers=0, database_url=url)
+        )
+        db = Database(Settings(database_url=url))
+        stack.callback(db.engine.dispose)
+        sweep = finished_sweep(service, db, groups)
+
+        def poll() -> None:
+            service.http.get(sweep).raise_for_status()
+
+        first, later = seconds(poll), seconds(poll, 25)
+        assert service.get(sweep)["counts"]["succeeded"] == 5 * groups
+        yield Figure(
+            f"PostgreSQL: poll of a finished sweep of {5 * groups:,} jobs", later * 1000, "ms", at_most=100
+        )
+        yield Figure("  the first poll after a change, which ranks it", first * 1000, "ms")
+        process = part(service, "reinforced_api")[-1:]
+        yield Figure("  API process", megabytes(process), "MB")
+
+        job = f"/v1/jobs/{service.submit(BRIEF)}"
+        mixed = [("POST", "/v1/jobs", BRIEF), ("GET", job, None), ("GET", "/v1/jobs?limit=10", None)]
+        for name, requests in {
+            "poll it": [("GET", sweep, None)] * 4,
+            "submit, read and list": mixed * 4,
+        }.items():
+            began, peak = time.perf_counter(), 0.0
+            with ThreadPoolExecutor(1) as pool:
+                running = pool.submit(crowd, service, requests, clients)
+                while wait([running], 0.05).not_done:
+                    peak = max(peak, megabytes(process))
+            statuses, times = np.array(running.result()).T
+            rate = len(times) / (time.perf_counter() - began)
+            name = f"{clients} clients {name}: errors in {len(times):,} answers"
+            yield Figure(name, np.sum(statuses >= 400), "", at_most=0)
+            yield Figure("  answers", rate, "a second")
+            yield Figure("  the slowest", times.max(), "s")
+            yield Figure("  API process at its largest", peak, "MB", at_most=200)
+
+
+SECTIONS = {section.__name__: section for section in (latency, slots, stopping, api, load, memory)}
 
 
 def main() -> None:
