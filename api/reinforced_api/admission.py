@@ -6,7 +6,7 @@ from reinforced.resources import FINISHED
 from reinforced.spec import Spec
 from reinforced.spec.resolve import resolve
 from reinforced.spec.validation import SpecError
-from reinforced.store import jobs, workers
+from reinforced.store import jobs, lifecycle, workers
 from reinforced_api.context import context
 
 
@@ -35,4 +35,6 @@ def _parent(job_id: str) -> Spec:
         raise SpecError.at(
             "from_job", job_id, f"that job is still {parent.status}; wait for it, or cancel it"
         )
+    if not jobs.has_checkpoint(context().db, job_id):
+        raise SpecError.at("from_job", job_id, lifecycle.NO_CHECKPOINT)
     return parent.spec

@@ -124,6 +124,8 @@ def test_the_largest_sweep_with_the_longest_tags_neither_fails_other_jobs_nor_sw
         assert sweep.result().json()["counts"]["queued"] == 5000
         assert [single.exception() for single in singles] == [None] * len(singles)
         assert peak - before < 100 * 2**20
+        # Writing every job's tags would hold the lock for long on a slow disk, if not on this one.
+        assert sum(file.stat().st_size for file in service.data_dir.glob("reinforced.db*")) < 128 * 2**20
         [job] = service.get("/v1/jobs", tag=LONG_TAGS[7], limit=1)["items"]
         assert job["spec"]["tags"] == job["request"]["tags"] == LONG_TAGS
         assert service.get("/v1/jobs", tag=LONG_TAGS[7][:-1])["items"] == []

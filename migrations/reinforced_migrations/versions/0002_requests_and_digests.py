@@ -1,7 +1,8 @@
 """A job keeps its request, its name and its parent, and names each of its objects with a digest.
 
 Its seed and its score get columns, and tags are indexed by digest. A sweep keeps all that differs between its
-groups, and counts its deleted jobs. The API records where it looks for artifacts.
+groups, counts its deleted jobs, and holds the tags that its jobs share. The API records where it looks for
+artifacts.
 """
 
 import hashlib
@@ -18,6 +19,7 @@ _BATCH = 1000
 _ADDED = {
     **dict.fromkeys(["name", "from_job", "request", "inheritance"], sa.Text),
     **dict.fromkeys(["seed", "steps_to_target"], sa.BigInteger),
+    "tag_list": sa.Integer,
     "has_target": sa.Boolean,
     "score": sa.Double,
 }
@@ -35,11 +37,25 @@ def upgrade() -> None:
     connection = op.get_bind()
     _upgrade_jobs(connection)
     _upgrade_sweeps(connection)
+    _upgrade_tags(connection)
     op.create_table(
         "artifact_store",
         sa.Column("number", sa.Integer(), autoincrement=False),
         sa.Column("location", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("number", name="pk_artifact_store"),
+    )
+
+
+def _upgrade_tags(connection: sa.Connection) -> None:
+    op.create_table(
+        "tag_lists",
+        sa.Column("sweep_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("tags", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["sweep_id"], ["sweeps.id"], name="fk_tag_lists_sweep_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("sweep_id", "number", name="pk_tag_lists"),
     )
     for tag in connection.scalars(sa.select(tags.c.tag).distinct()).all():
         digest = hashlib.blake2b(tag.encode(), digest_size=12).hexdigest()

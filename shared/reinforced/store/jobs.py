@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from reinforced.resources import FINISHED, Job, Page, Status
-from reinforced.store import workers
-from reinforced.store.database import Database, Now, Row, Where
+from reinforced.store import tables, tags, workers
+from reinforced.store.database import Database, Now, Row
 from reinforced.store.lifecycle import QUEUED, UNFINISHED
-from reinforced.store.tables import StoredArtifact, jobs, tags
+from reinforced.store.tables import StoredArtifact, jobs
 
-_RARE_TAG_JOBS = 10_000
-
-_JOBS = sa.select(jobs.c.number, *(column for column in jobs.c if column.name in Job.model_fields))
+_JOBS = sa.select(
+    jobs.c.number, tags.SHARED, *(column for column in jobs.c if column.name in Job.model_fields)
+)
 _BY_ID = jobs.c.id == sa.bindparam("id")
 _JOB = _JOBS.where(_BY_ID)
 _STATUS = sa.select(jobs.c.status).where(_BY_ID)
@@ -35,6 +35,10 @@ def get(db: Database, job_id: str) -> Job | None:
 def status(db: Database, job_id: str) -> Status | None:
     found: Status | None = db.value(_STATUS, id=job_id)
     return found
+
+
+def has_checkpoint(db: Database, job_id: str) -> bool:
+    return db.value(sa.select(jobs.c.checkpoint).where(_BY_ID), id=job_id) is not None
 
 
 def artifacts(db: Database, job_id: str) -> list[StoredArtifact]:
@@ -63,9 +67,9 @@ def page(
         )
     number = jobs.c.number
     if tag is not None and filters:
-        filters.append(_has_tag(db, tag))
+        filters.append(tags.jobs_with(db, tag))
     elif tag is not None:
-        number, filters = tags.c.job_number, [tags.c.tag == tag]
+        number, filters = tables.tags.c.job_number, [tables.tags.c.tag == tag]
     if before is not None:
         filters.append(number < before)
     # The page is chosen from an index alone, and only then are its rows read.
@@ -73,14 +77,6 @@ def page(
     rows = db.rows(_JOBS.where(jobs.c.number.in_(chosen)).order_by(jobs.c.number.desc()))
     cursor = str(rows[limit - 1].number) if len(rows) > limit else None
     return Page[Job](items=_documents(db, rows[:limit]), next_cursor=cursor)
-
-
-def _has_tag(db: Database, tag: str) -> Where:
-    """SQLite keeps no statistics, so it is told whether to start from the tag or to check it last."""
-    tagged = sa.select(tags.c.job_number).where(tags.c.tag == tag)
-    if db.value(tagged.offset(_RARE_TAG_JOBS).limit(1)) is None:
-        return jobs.c.number.in_(tagged)
-    return tagged.where(tags.c.job_number == jobs.c.number).exists()
 
 
 def counts(db: Database, *, finished: bool) -> dict[Status, int]:
@@ -105,4 +101,7 @@ def _documents(db: Database, rows: Sequence[Row]) -> list[Job]:
         else row.waiting_for
         for row in rows
     ]
-    return [Job(**row._asdict() | {"waiting_for": reason}) for row, reason in zip(rows, reasons, strict=True)]
+    return [
+        Job(**tags.restore(row._asdict()) | {"waiting_for": reason})
+        for row, reason in zip(rows, reasons, strict=True)
+    ]

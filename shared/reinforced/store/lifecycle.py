@@ -15,7 +15,7 @@ Whoever needs several rows locks jobs first, from the oldest, and then their swe
 """
 
 import secrets
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,24 +27,17 @@ from reinforced.outcome import Progress, Result
 from reinforced.resources import JobError, Status
 from reinforced.spec import Spec
 from reinforced.spec.validation import SpecError
+from reinforced.store import tags
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.series import Chunk
-from reinforced.store.tables import (
-    Inheritance,
-    StoredArtifact,
-    StoredObject,
-    chunks,
-    jobs,
-    litter,
-    sweeps,
-    tags,
-)
+from reinforced.store.tables import Inheritance, StoredArtifact, StoredObject, chunks, jobs, litter, sweeps
 from reinforced.store.workers import Abilities
 
 log = structlog.get_logger(__name__)
 
 MAX_LOST_LEASES = 5
-_INSERT_ROWS = 100  # so that a large sweep is never in memory as text all at once
+NO_CHECKPOINT = "that job left no checkpoint to train on from; name another"
+_INSERT_ROWS = 200  # so that a large sweep is never in memory as text all at once
 
 QUEUED = jobs.c.status == "queued"
 RUNNING = jobs.c.status == "running"
@@ -95,10 +88,39 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
             f"{queued:,} jobs wait, and {len(rows):,} more would pass the limit of {max_queued:,}"
         )
     inheritances = _inherit(connection, {row["spec"].from_job for row in rows} - {None})
-    job_ids = []
-    for start in range(0, len(rows), _INSERT_ROWS):
-        job_ids += _insert(connection, rows[start : start + _INSERT_ROWS], inheritances)
+    lean, job_ids = tags.share(connection, rows), [new_id() for _ in rows]
+    complete = [
+        row
+        | _copied(row["spec"])
+        | {
+            "id": job_id,
+            "priority": int("sweep_id" in row),
+            "inheritance": inheritances.get(row["spec"].from_job),
+        }
+        for job_id, row in zip(job_ids, lean, strict=True)
+    ]
+    insert = jobs.insert().values(status="queued", created_at=Now()).returning(jobs.c.id, jobs.c.number)
+    numbers: dict[str, int] = {}
+    for start in range(0, len(complete), _INSERT_ROWS):
+        numbers |= {
+            job.id: job.number for job in connection.execute(insert, complete[start : start + _INSERT_ROWS])
+        }
+    tags.index(
+        connection, {numbers[job_id]: row["spec"].tags for job_id, row in zip(job_ids, rows, strict=True)}
+    )
     return job_ids
+
+
+def _copied(spec: Spec) -> dict[str, Any]:
+    """What queries need of a spec."""
+    return {
+        "env": spec.env,
+        "device": spec.device,
+        "name": spec.name.casefold(),
+        "seed": spec.seed,
+        "has_target": spec.stop.target_return is not None,
+        "from_job": spec.from_job,
+    }
 
 
 def _inherit(connection: sa.Connection, job_ids: set[str]) -> dict[str, Inheritance]:
@@ -112,40 +134,8 @@ def _inherit(connection: sa.Connection, job_ids: set[str]) -> dict[str, Inherita
         policies = (each for each in parent.artifacts if each.name == "policy.safetensors")
         found[parent.id] = Inheritance(checkpoint=parent.checkpoint, policy=next(policies, None))
     if bare := job_ids - found.keys():
-        raise SpecError.at(
-            "from_job", min(bare), "that job left no checkpoint to train on from; name another"
-        )
+        raise SpecError.at("from_job", min(bare), NO_CHECKPOINT)
     return found
-
-
-def _insert(
-    connection: sa.Connection, rows: Sequence[dict[str, Any]], inheritances: dict[str, Inheritance]
-) -> list[str]:
-    complete: list[dict[str, Any]] = [
-        row
-        | {
-            "id": new_id(),
-            "env": row["spec"].env,
-            "device": row["spec"].device,
-            "priority": int("sweep_id" in row),
-            "name": row["spec"].name.casefold(),
-            "seed": row["spec"].seed,
-            "has_target": row["spec"].stop.target_return is not None,
-            "from_job": row["spec"].from_job,
-            "inheritance": inheritances.get(row["spec"].from_job),
-        }
-        for row in rows
-    ]
-    insert = jobs.insert().values(status="queued", created_at=Now()).returning(jobs.c.id, jobs.c.number)
-    numbers = {job.id: job.number for job in connection.execute(insert, complete)}
-    tagged = defaultdict(list)
-    for row in complete:
-        for tag in {*row["spec"].tags}:
-            tagged[tag].append(numbers[row["id"]])
-    for tag, its_jobs in tagged.items():
-        labels = sa.select(sa.literal(tag, tags.c.tag.type), jobs.c.number).where(jobs.c.number.in_(its_jobs))
-        connection.execute(tags.insert().from_select(["tag", "job_number"], labels))
-    return [row["id"] for row in complete]
 
 
 def claim(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> Attempt | None:

@@ -103,6 +103,7 @@ jobs = sa.Table(
     sa.Column("priority", sa.Integer, nullable=False),  # lower goes first
     sa.Column("sweep_id", sa.ForeignKey("sweeps.id")),
     sa.Column("sweep_group", sa.Integer),
+    sa.Column("tag_list", sa.Integer),  # where the tags are, if `spec` and `request` are without them
     sa.Column("attempts", sa.Integer, nullable=False, default=0),
     sa.Column("lost_leases", sa.Integer, nullable=False, default=0),  # since the last checkpoint
     sa.Column("worker_id", sa.Text),
@@ -145,6 +146,14 @@ tags = sa.Table(
     sa.Column("tag", Digest, primary_key=True),
     sa.Column("job_number", sa.ForeignKey("jobs.number", ondelete="CASCADE"), primary_key=True, index=True),
     sqlite_with_rowid=False,
+)
+
+tag_lists = sa.Table(
+    "tag_lists",
+    metadata,
+    sa.Column("sweep_id", sa.ForeignKey("sweeps.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("tags", Document(list[str]), nullable=False),
 )
 
 # The fields of `reinforced.store.series.Chunk`. SQLite reads a row from its start, so the bulk comes last.
