@@ -33,7 +33,7 @@ def create_app(
     if not (token := settings.find_token()):
         raise ValueError(NO_TOKEN)
     app = Flask(__name__, static_folder=None)
-    db = Database(settings)
+    db = Database(settings, busy=True)
     app.extensions["reinforced"] = Context(
         settings=settings,
         db=db,

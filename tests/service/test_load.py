@@ -1,9 +1,10 @@
 """Crowds, large sweeps and slow clients make requests wait, and never fail."""
 
 import socket
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 
 import psycopg
@@ -48,6 +49,23 @@ def test_a_crowd_queues_however_long_a_live_database_takes(postgresql):
             submissions = [pool.submit(queue_job, db) for _ in range(CROWD)]
             time.sleep(3)  # longer than a silent server is given
         assert len({submission.result() for submission in submissions}) == CROWD
+
+
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_sqlites_writers_wait_out_their_own_process_and_give_up_together_on_another(db):
+    @sa.event.listens_for(db.engine, "checkout")
+    def impatient(connection, *_):
+        connection.execute("PRAGMA busy_timeout = 500")
+
+    with ThreadPoolExecutor(CROWD) as pool:
+        with db.write():
+            submissions = [pool.submit(queue_job, db) for _ in range(CROWD)]
+            time.sleep(1)
+        assert len({submission.result() for submission in submissions}) == CROWD
+        with closing(sqlite3.connect(db.engine.url.database)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            refused = as_completed([pool.submit(queue_job, db) for _ in range(CROWD)], timeout=15)
+            assert {type(submission.exception()) for submission in refused} == {Unavailable}
 
 
 def test_a_process_keeps_three_connections_once_a_stall_is_over(postgresql):

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +12,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from reinforced.settings import Settings
 from reinforced.store import DATABASE, DiskFull, Unavailable, disk
+from reinforced.store.line import Line, Pool
 from reinforced.store.sqlite import File, private_file
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -25,6 +26,8 @@ _PASSING_STATES = {
 }
 _DISK_FULL = "53100"
 _LEAST_FREE_BYTES = 2**20
+# A process that freezes inside a transaction must not keep its job's row locked.
+_BEGIN_POSTGRESQL = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 
 class Now(FunctionElement[float]):
@@ -45,11 +48,13 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, busy: bool = False) -> None:
+        """A `busy` process keeps all its connections open. Any other gives most of them back after a rush."""
         url = sa.make_url(settings.database_url or private_file(settings.data_dir / "reinforced.db"))
-        options = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
+        options = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "poolclass": Pool}
         self._file = File(url, **options) if url.get_backend_name() == "sqlite" else None
-        self.engine = self._file.engine if self._file else _create_postgresql_engine(url, **options)
+        self.engine = self._file.engine if self._file else _create_postgresql_engine(url, busy, **options)
+        self._writers = Line()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -59,7 +64,7 @@ class Database:
                 self._file.reserve.give_up_if_needed()
             with self.engine.connect() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, sqlite3.Error) as error:
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sqlite3.Error) as error:
             cause = getattr(error, "orig", error)
             self.require_room()  # SQLite calls some failures for want of it mere I/O errors
             raise (DiskFull if _is_disk_full(cause) else Unavailable)(DATABASE, cause) from error
@@ -70,9 +75,16 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """A transaction. SQLite's takes its lock at the start, where it can still wait for it."""
-        with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._file else "BEGIN")
+        """A transaction. SQLite's takes its lock at the start, where it can still wait for it.
+
+        SQLite gives the lock to whoever happens to ask when it is free, so a process's writers line up first.
+        """
+        with self._writers.turn() if self._file else nullcontext(), self.read() as connection:
+            try:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self._file else _BEGIN_POSTGRESQL)
+            except sa.exc.OperationalError as error:
+                self._writers.send_away(error.orig)
+                raise
             yield connection
             connection.commit()
 
@@ -109,7 +121,7 @@ def _is_disk_full(error: object) -> bool:
     return in_sqlite or getattr(error, "sqlstate", None) == _DISK_FULL
 
 
-def _create_postgresql_engine(url: sa.URL, **options: Any) -> sa.Engine:
+def _create_postgresql_engine(url: sa.URL, busy: bool, **options: Any) -> sa.Engine:
     from reinforced.store.postgresql import create_engine  # the embedded service need not load the driver
 
-    return create_engine(url, **options)
+    return create_engine(url, busy, **options)

@@ -1,21 +1,16 @@
-"""PostgreSQL connections. Callers queue for them while the server lives, and fail promptly when it does not.
+"""PostgreSQL connections that fail promptly, whether the server is stopped, frozen or cut off.
 
 Nothing outlasts a transaction on the server's side, since PgBouncer may give the next one another session.
 """
 
-import math
-import threading
-import time
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
 
-# A process that freezes inside a transaction must not keep its job's row locked.
-_BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
-
 _PATIENCE_SECONDS = 2
-_KEPT_CONNECTIONS, _MAX_CONNECTIONS = 3, 10
+_MAX_CONNECTIONS = 10
+_IDLE_CONNECTIONS = 3
 
 _CONNECT: dict[str, Any] = {
     "connect_timeout": _PATIENCE_SECONDS,
@@ -45,39 +40,12 @@ class _Connection(psycopg.Connection[Any]):
         self._deadline = None
 
 
-class _Pool(sa.QueuePool):
-    """A wait for a connection has no time limit. It ends, for the whole line, when someone cannot connect."""
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self._line = threading.RLock()  # only its holder waits on the pool, so that nobody is overtaken
-        self._failed_at, self._failure = -math.inf, ""
-
-    def connect(self) -> sa.PoolProxiedConnection:
-        try:
-            return super().connect()
-        except psycopg.OperationalError as error:
-            self._failed_at, self._failure = time.monotonic(), str(error)
-            raise
-
-    def _do_get(self) -> sa.pool.ConnectionPoolEntry:
-        arrived = time.monotonic()
-        with self._line:
-            while self._failed_at < arrived:
-                try:
-                    return super()._do_get()
-                except sa.exc.TimeoutError:
-                    self._create_connection().close()  # a busy server lets us in, and a frozen one does not
-        raise sa.exc.TimeoutError(self._failure)
-
-
-def create_engine(url: sa.URL, **options: Any) -> sa.Engine:
+def create_engine(url: sa.URL, busy: bool, **options: Any) -> sa.Engine:
+    kept = _MAX_CONNECTIONS if busy else _IDLE_CONNECTIONS
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
-        poolclass=_Pool,
-        pool_size=_KEPT_CONNECTIONS,
-        max_overflow=_MAX_CONNECTIONS - _KEPT_CONNECTIONS,
-        pool_timeout=_PATIENCE_SECONDS,
+        pool_size=kept,
+        max_overflow=_MAX_CONNECTIONS - kept,
         **options,
     )
 
@@ -86,10 +54,6 @@ def create_engine(url: sa.URL, **options: Any) -> sa.Engine:
         connection = _Connection.connect(*args, autocommit=True, **_CONNECT | parameters)
         connection.ping()  # PgBouncer lets a client in without the server
         return connection
-
-    @sa.event.listens_for(engine, "before_cursor_execute", retval=True)
-    def begin(_: Any, __: Any, statement: str, parameters: Any, *___: Any) -> tuple[str, Any]:
-        return _BEGIN if statement == "BEGIN" else statement, parameters
 
     @sa.event.listens_for(engine, "checkout")
     def check(connection: _Connection, *_: Any) -> None:
