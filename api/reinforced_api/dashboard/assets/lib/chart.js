@@ -86,7 +86,7 @@ function options(curves, height) {
     scales: { x: { time: false } },
     axes: [
       { ...AXIS, size: 26, space: 60 },
-      { ...AXIS, size: 48, space: Math.min(height / 6, 45) },
+      { ...AXIS, size: 54, space: Math.min(height / 6, 45) },
     ],
     cursor: { y: false, points: { show: false }, dataIdx: lastValueUpTo },
     legend: { markers: { width: 0, fill: (plot, index) => plot.series[index].stroke?.(plot, index) } },

@@ -9,8 +9,12 @@ const formatter = (options) => {
 export const whole = formatter({ maximumFractionDigits: 0 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = formatter({ style: "percent" });
-export const tick = formatter({ notation: "compact", maximumSignificantDigits: 5 });
+const abridged = formatter({ notation: "compact", maximumSignificantDigits: 5 });
 const significant = formatter({ maximumSignificantDigits: 4 });
+
+/** An axis has no room for a row of zeros. */
+export const tick = (value) =>
+  value && Math.abs(value) < 1e-3 ? Number(value.toPrecision(3)).toExponential() : abridged(value);
 
 export function number(value) {
   if (value && Math.abs(value) < 1e-4) return value.toExponential(1);
