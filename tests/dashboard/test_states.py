@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from tests.cli.specs import TINY
 from tests.dashboard.controls import button, field, link, title
 
+RENDERING = 120_000  # milliseconds: the renderer yields to all other work on the machine
+
 
 def start_sweep(service, request):
     return service.http.post("/v1/sweeps", json=request).raise_for_status().json()["id"]
@@ -50,7 +52,7 @@ def test_a_diagnostic_is_drawn_only_when_it_has_values(page, service):
             expect(page.locator(".panels .card", has_text=heading)).to_be_visible(visible=reported)
 
 
-def test_a_failed_replay_shows_no_server_path_and_can_be_tried_again(page, service):
+def test_a_failed_or_lost_replay_shows_no_server_path_and_can_be_tried_again(page, service):
     job_id = service.run(TINY)["id"]
     [policy] = service.data_dir.rglob(f"{job_id}/*policy.onnx")
     aside = policy.rename(service.data_dir / "aside")
@@ -59,7 +61,15 @@ def test_a_failed_replay_shows_no_server_path_and_can_be_tried_again(page, servi
     expect(page.locator(".replay")).not_to_contain_text(str(service.data_dir))
     aside.rename(policy)
     button(page, "Try again").click()
-    expect(page.get_by_alt_text("The trained policy playing")).to_be_visible()
+    animation = page.get_by_alt_text("The trained policy playing")
+    expect(animation).to_be_visible(timeout=RENDERING)
+
+    [stored] = service.data_dir.rglob(f"{job_id}/*replay.gif")
+    stored.write_bytes(b"")
+    page.reload()
+    expect(page.locator(".replay")).to_contain_text("missing or damaged")
+    button(page, "Try again").click()
+    expect(animation).to_be_visible(timeout=RENDERING)
 
 
 def test_times_go_on_ageing_in_an_outage(page):

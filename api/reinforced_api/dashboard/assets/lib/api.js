@@ -60,7 +60,8 @@ export function query(values) {
 export const get = (url, values = {}) =>
   send(url + query(values), "json", { signal: AbortSignal.timeout(PATIENCE) });
 export const getText = (url, values = {}) => send(url + query(values), "text");
-export const getBlob = (url) => send(url, "blob");
+// A browser would keep a 410 for good, though a lost replay can be rendered again.
+export const getBlob = (url) => send(url, "blob", { cache: "no-cache" });
 export const post = (url, request, headers) =>
   send(url, "json", {
     method: "POST",

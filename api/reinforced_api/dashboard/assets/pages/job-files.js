@@ -16,7 +16,7 @@ export function jobFiles(signal) {
   async function update(job) {
     const artifacts = finished(job) ? (await get(route("jobs", job.id, "artifacts"))).items : [];
     if (artifacts.length && !job.replay) job = await post(route("jobs", job.id, "replay"));
-    if (!image && !lost && artifacts.some(({ name }) => name === REPLAY)) await fetchImage(job);
+    if (!image && !lost && job.replay === "succeeded") await fetchImage(job);
     render(element, card("Replay", replay(job)), card("Downloads", downloads(job, artifacts)));
     return Boolean(image || lost) || !artifacts.length || job.replay === "failed";
   }
@@ -26,18 +26,19 @@ export function jobFiles(signal) {
       image = URL.createObjectURL(await getBlob(route("jobs", id, "artifacts", REPLAY)));
     } catch (error) {
       if (error.status !== 410) throw error;
-      lost = error.message;
+      lost = "The stored replay is missing or damaged.";
     }
   }
 
   function replay(job) {
     if (image) return h("img.replay", { src: image, alt: `The trained policy playing ${job.spec.env}` });
-    const retry = job.replay === "failed" && action("Try again", () => renderAgain(job));
+    const retry = (lost || job.replay === "failed") && action("Try again", () => renderAgain(job));
     return h("div.replay.placeholder", h("p", lost ?? whyNoReplay(job)), retry);
   }
 
   async function renderAgain({ id }) {
     await post(route("jobs", id, "replay"));
+    lost = undefined;
     await live(signal, 700, async () => update(await get(route("jobs", id))));
   }
 
