@@ -12,6 +12,7 @@ import pytest
 from reinforced.resources import SweepSetting, SweepSummary
 from reinforced.store.sweeps import Run, StoredSweep
 from reinforced_api.ranking import rank
+from reinforced_cli.reports import report
 from tests.processes import eventually
 from tests.service.samples import BRIEF, ENDLESS, ended_job
 
@@ -122,6 +123,14 @@ def test_ties_go_to_the_faster_learner():
 )
 def test_for_the_rank_a_failed_run_is_below_any_score(better, worse):
     assert [group.settings["group"] for group in ranked(worse, better).groups] == [1, 0]
+
+
+def test_the_clis_table_names_lost_seeds_and_gives_no_rank_without_a_score(capsys):
+    sweep = ranked(["failed", "failed"], [(500, 7), "cancelled"])
+    report(sweep.model_copy(update={"deleted_jobs": 3}), as_json=False)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[-2:] == ["1 500 - 100% 7 1/2 (1 cancelled) group=1", "- - - 0% - 0/2 (2 failed) group=0"]
+    assert "status running (3 deleted)" in lines
 
 
 def test_a_sweep_over_parents_takes_their_environment_and_evaluation_seed_if_they_share_them(idle, idle_db):
