@@ -29,6 +29,7 @@ def run(baseline: str, exponent: int, seed: int) -> list[float]:
         "loss_average": "episodes",
         "normalize_advantages": False,
         "normalize_observations": False,
+        "entropy_coef": 0,
     }
     if baseline == "value":
         settings |= {"gae_lambda": 1, "value_hidden_sizes": [], "value_learning_rate": 0.1, "value_steps": 1}

@@ -39,7 +39,7 @@ class Shape(NamedTuple):
     hidden: list[int]
     activation: str
     steps: int = 10_000_000
-    baseline: str = "mean"
+    baseline: str = "none"
 
     @property
     def updates(self) -> int:
@@ -52,11 +52,12 @@ class Shape(NamedTuple):
             "hidden_sizes": self.hidden,
             "activation": self.activation,
             "baseline": self.baseline,
+            "normalize_advantages": True,
             "learning_rate": 3e-3,
             "lr_schedule": "constant",
             "normalize_observations": False,
         }
-        settings |= {"value_hidden_sizes": self.hidden} if self.baseline == "value" else {}
+        settings |= {"value_hidden_sizes": self.hidden, "value_steps": 4} if self.baseline == "value" else {}
         return {
             "env": self.env,
             "device": device,
@@ -201,7 +202,7 @@ def against_jax(shapes: list[Shape], device: str = "cpu") -> None:
         )
         for shape in shapes:
             ours, cells = steps_per_second(client, shape.request(device)), ["", ""]
-            if shape.baseline == "mean" and shape.env != "Pendulum-v1":  # all that the peer can do
+            if shape.baseline == "none" and shape.env != "Pendulum-v1":  # all that the peer can do
                 widths = ",".join(map(str, shape.hidden))
                 seconds = peer("jax_reinforce.py", *shape[:3], shape.updates, widths, shape.activation)
                 theirs = shape.updates * shape.num_envs * shape.horizon / seconds

@@ -10,6 +10,11 @@ from reinforced.environments.catalogue import shipped
 from reinforced.spec import Evaluation, Hyperparameters, Spec, Stop, defaults
 from reinforced.spec.resolve import resolve
 
+
+def listed(settings: dict[str, Any]) -> str:
+    return ", ".join(f"`{name}` {json.dumps(value)}" for name, value in settings.items())
+
+
 INTRODUCTION = f"""\
 <!-- Written by `make format` from shared/reinforced/spec/. -->
 
@@ -35,6 +40,7 @@ Every requested field takes effect, or the request is refused. What you leave ou
 |---|---|
 | a field that another needs, such as `gae_lambda` | the other follows: here `baseline` becomes `value` |
 | a field that makes others useless, such as `baseline: mean` | those become null |
+| `learning_rate`, `max_grad_norm` or `update: per_step` | `optimizer` becomes `adam`, if it was `natural` |
 | `baseline: none` | `normalize_advantages` is off, since it would subtract a mean |
 | no critic, or `episode` returns | a batch is one whole episode from each environment |
 | more `num_envs` | the batch grows, so that each environment still takes 32 steps in it |
@@ -44,7 +50,11 @@ Every requested field takes effect, or the request is refused. What you leave ou
 
 The general budget is {defaults.GENERAL_MAX_STEPS:,} steps, and the general target is the environment's reward
 threshold. A field that is empty or null counts as left out, except `max_grad_norm`, where null means no
-clipping. A number or a boolean may be in quotes."""
+clipping. A number or a boolean may be in quotes.
+
+Where the observation is `Discrete`, the policy is a table, unless you ask for hidden layers. The general
+defaults are then:
+{listed(defaults.general(shipped()["Taxi-v4"])["hyperparameters"])}."""
 
 
 def code(value: Any) -> str:
@@ -89,13 +99,17 @@ def tuned() -> Iterator[str]:
         "| environment | steps | target | other than general |",
         "|---|---|---|---|",
     )
+    rows: dict[str, list[str]] = {}
     for env in shipped().values():
-        if (own := defaults.tuned(env)) != defaults.general(env):
-            changes = ", ".join(
-                f"`{name}` {json.dumps(value)}" for name, value in own.get("hyperparameters", {}).items()
-            )
+        if (own := defaults.tuned(env)) != (general := defaults.general(env)):
+            usual = general["hyperparameters"]
+            changes = {
+                name: value for name, value in own["hyperparameters"].items() if value != usual.get(name)
+            }
+            changes |= {f"evaluation.{name}": value for name, value in own.get("evaluation", {}).items()}
             steps, target = own["stop"]["max_steps"], own["stop"].get("target_return", "none")
-            yield f"| {env.id} | {steps:,} | {target} | {changes} |"
+            rows.setdefault(f"{steps:,} | {target} | {listed(changes)}", []).append(env.id)
+    yield from (f"| {', '.join(ids)} | {cells} |" for cells, ids in rows.items())
 
 
 def page() -> str:

@@ -1,5 +1,6 @@
 """From a request to a complete spec."""
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -45,6 +46,11 @@ def cartpole(**hyperparameters):
         (cartpole(gae_lambda=0.9) | {"preset": "classic"}, "hyperparameters.gae_lambda", "needs a critic"),
         (cartpole(returns="episode", gae_lambda=0.9), "hyperparameters.gae_lambda", "returns to go"),
         (cartpole(update="per_step", loss_average="steps"), "hyperparameters.loss_average", "leave it out"),
+        (cartpole(optimizer="natural", learning_rate=0.1), "hyperparameters.learning_rate", "max_kl"),
+        (cartpole(max_kl=0.1, max_grad_norm=1), "hyperparameters.max_grad_norm", "max_kl"),
+        (cartpole(max_kl=0.1) | {"preset": "textbook"}, "hyperparameters.update", "one step a batch"),
+        (cartpole(optimizer="adam", max_kl=0.1), "hyperparameters.max_kl", "use learning_rate"),
+        (cartpole(initial_std=3), "hyperparameters.initial_std", "discrete actions"),
         (cartpole(action_mask=True), "hyperparameters.action_mask", "publishes no"),
         (cartpole(hidden_sizes=[2048] * 8), "hyperparameters.hidden_sizes", "parameters"),
         (cartpole(episodes_per_update=10**6), "hyperparameters.episodes_per_update", "GiB"),
@@ -143,6 +149,39 @@ def test_a_job_that_trains_on_inherits_its_parents_settings_and_shape():
         )
 
 
+def test_a_job_that_trains_on_keeps_the_arguments_that_it_does_not_change():
+    parent = resolve({"env": "FrozenLake-v1", "env_kwargs": {"is_slippery": False}})
+    child = resolve({"from_job": "x", "env_kwargs": {"reward_schedule": [5, 0, 0]}}, parent=parent)
+    assert child.env == "FrozenLake-v1"
+    assert child.env_kwargs == {"map_name": "4x4", "is_slippery": False, "reward_schedule": [5, 0, 0]}
+
+
+def test_the_arguments_that_an_environment_was_registered_with_are_recorded():
+    assert resolve({"env": "FrozenLake8x8-v1"}).env_kwargs == {"map_name": "8x8"}
+
+
+def test_empty_fields_quoted_numbers_and_numpy_values_are_read_as_meant():
+    typed = cartpole(gamma="0.9", num_envs=np.int64(8), hidden_sizes=np.array([3, 4]), max_kl=np.float32(0.5))
+    clean = cartpole(gamma=0.9, num_envs=8, hidden_sizes=[3, 4], max_kl=0.5)
+    assert resolve(typed | {"name": None, "stop": None, "seed": "7"}) == resolve(clean | {"seed": 7})
+
+
+@pytest.mark.parametrize(
+    "asked", [{"learning_rate": 0.1}, {"max_grad_norm": 1}, {"update": "per_step"}], ids=str
+)
+def test_an_inherited_natural_gradient_gives_way_to_adam(asked):
+    parent = resolve(cartpole(optimizer="natural"))
+    assert parent.hyperparameters.learning_rate is None
+    chosen = resolve(cartpole(**asked) | {"from_job": "x"}, parent=parent).hyperparameters
+    assert (chosen.optimizer, chosen.max_kl) == ("adam", None)
+    assert chosen.learning_rate
+
+
+def test_max_kl_asks_for_the_natural_gradient():
+    chosen = resolve(cartpole(max_kl=0.1) | {"preset": "classic"}).hyperparameters
+    assert (chosen.optimizer, chosen.learning_rate) == ("natural", None)
+
+
 OPTIONS = {
     "baseline": st.sampled_from(["none", "mean", "value"]),
     "returns": st.sampled_from(["episode", "to_go", "weighted_to_go"]),
@@ -153,6 +192,9 @@ OPTIONS = {
     "num_envs": st.integers(1, 70),
     "steps_per_update": st.none() | st.integers(1, 300),
     "episodes_per_update": st.none() | st.integers(1, 70),
+    "optimizer": st.sampled_from(["natural", "adam", "sgd"]),
+    "max_kl": st.sampled_from([None, 0.1]),
+    "learning_rate": st.sampled_from([None, 0.1]),
     "max_grad_norm": st.sampled_from([None, 1.0]),
 }
 

@@ -71,7 +71,7 @@ def check(env: str, kwargs: tuple[str, ...], modules: tuple[str, ...], as_json: 
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--env-kwarg") from None
     with needs_extra("agent"):
-        from reinforced.agent.check import check
+        from reinforced.environments.check import check
     _register(modules)
     findings = check(env, env_kwargs)
     if as_json:

@@ -23,7 +23,7 @@ from reinforced_cli.terminal import note
 
 _EXTRAS = {
     "store": ("sqlalchemy", "alembic"),
-    "api": ("sqlalchemy", "flask", "gunicorn", "scipy"),
+    "api": ("sqlalchemy", "flask", "gunicorn"),
     "worker": ("sqlalchemy", "torch", "numba", "psutil"),
 }
 _EXTRAS["server"] = _EXTRAS["api"] + _EXTRAS["worker"]

@@ -3,15 +3,15 @@
 import gymnasium
 import numpy as np
 
-from reinforced.agent.making import as_float, customized, make
 from reinforced.environments.arguments import is_path
 from reinforced.environments.catalogue import shipped
+from reinforced.environments.factory import as_float, customized, make
 from reinforced.outcome import Score
-from reinforced.policy import Policy
+from reinforced.policy import ExportedPolicy
 from reinforced.spec.validation import SpecError, suggest
 
 
-def evaluate(policy: Policy, episodes: int = 100, seed: int = 0, sample: bool = False) -> Score:
+def evaluate(policy: ExportedPolicy, episodes: int = 100, seed: int = 0, sample: bool = False) -> Score:
     """Score a policy on the environment that it was trained for."""
     env_id, kwargs = policy.description["env"], policy.description["env_kwargs"]
     # A policy file may come from anyone, so it gets no more say than a request does.

@@ -24,7 +24,7 @@ class UpdateMetrics(NamedTuple):
     loss: float
     """The policy's surrogate loss. Its gradient means something; its value does not."""
     entropy: float
-    """Mean entropy of the policy over the batch, in nats."""
+    """Mean entropy of the policy over a sample of the batch, in nats."""
     grad_norm: float
     """Norm of the policy's gradient, before clipping."""
     value_loss: float | None
@@ -33,6 +33,10 @@ class UpdateMetrics(NamedTuple):
     """As in `Progress`."""
     seconds: float
     """Training time so far."""
+    kl: float | None = None
+    """How far the update moved the policy: the mean KL divergence over that sample, in nats."""
+    explained_variance: float | None = None
+    """The share of the returns' variance that the critic predicted, before it learned from them."""
 
 
 class Progress(Record):

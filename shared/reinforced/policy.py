@@ -20,15 +20,15 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def load_policy(source: str | os.PathLike[str] | bytes, seed: int | None = None) -> "Policy":
+def load_policy(source: str | os.PathLike[str] | bytes, seed: int | None = None) -> "ExportedPolicy":
     """Open `policy.onnx`, given the file, its folder or its bytes. `seed` fixes what `act` samples."""
     if not isinstance(source, bytes):
         path = Path(source)
         source = (path / "policy.onnx" if path.is_dir() else path).read_bytes()
-    return Policy(source, seed)
+    return ExportedPolicy(source, seed)
 
 
-class Policy:
+class ExportedPolicy:
     def __init__(self, model: bytes, seed: int | None = None) -> None:
         try:
             self.session = open_session(model)

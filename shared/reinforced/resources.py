@@ -88,6 +88,8 @@ class Update(Record):
     value_loss: float | None
     mean_return: float | None
     seconds: float
+    kl: float | None = None
+    explained_variance: float | None = None
 
 
 class Artifact(Record):

@@ -8,7 +8,6 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from reinforced.agent.network import split_layers
 from tests.agent.toys import PLAIN, play, register, scripted, trainer
 
 # [state][action]: the reward, and the chance of each next state. None ends the episode.
@@ -69,8 +68,10 @@ def agent(gamma, critic_error=0.5, **settings):
 
 
 def estimate(run, batch):
-    run.learner.differentiate(batch, run.learner.estimator.forward(batch, run.learner.critic)[0])
-    return -split_layers(run.learner.network.gradient, [3, 1])[0][0][:, 0].numpy()
+    learner = run.learner
+    psi = learner.estimator.forward(batch, learner.critic)[0]
+    loss = learner.loss(learner.policy(batch.observations, batch.masks), batch.actions, psi, len(batch.stops))
+    return -learner.optimizer.gradient(loss)[:3].numpy()
 
 
 @cache

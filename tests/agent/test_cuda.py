@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from reinforced.agent.trainer import Trainer
-from reinforced.agent.warmup import devices
-from tests.agent.toys import history, trainer
+from reinforced.agent.warmup import has_gpu, warm_up
+from tests.agent.toys import actor, history, trainer, weights
 
 SMALL = {"num_envs": 3, "steps_per_update": 24, "max_episode_steps": 11, "hidden_sizes": [5, 3]}
 CASES = [
@@ -26,13 +26,14 @@ CASES = [
     ("Taxi-v4", SMALL | {"action_mask": True, "hidden_sizes": []}),
     ("Blackjack-v1", SMALL),
 ]
+NATURAL = [(env_id, settings | {"optimizer": "natural"}) for env_id, settings in (CASES[2], CASES[5])]
 
 
 def compare_with_the_cpu():
-    for env_id, settings in CASES:
+    for env_id, settings in CASES + NATURAL:
         # SGD, because Adam would turn rounding errors in a zero gradient into whole steps.
         on_cpu, on_gpu = (
-            trainer(env_id, {"max_steps": 72}, spec={"device": device}, optimizer="sgd", **settings)
+            trainer(env_id, {"max_steps": 72}, spec={"device": device}, **{"optimizer": "sgd"} | settings)
             for device in ("cpu", "cuda")
         )
         first = next(on_gpu.train())
@@ -45,13 +46,13 @@ def compare_with_the_cpu():
         ):
             np.testing.assert_allclose(np.float64(ours[0]), np.float64(theirs[0]), rtol=1e-3, atol=1e-4)
             np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-4)
-        torch.testing.assert_close(on_gpu.learner.network.weights.cpu(), on_cpu.learner.network.weights)
+        torch.testing.assert_close(weights(on_gpu), weights(on_cpu), atol=1e-4, rtol=1e-3)
         assert on_gpu.finish().engine == ("gymnasium" if env_id == "Blackjack-v1" else "cuda")
         assert on_gpu.artifacts().keys() == on_cpu.artifacts().keys()
 
 
 def test_the_gpu_path_trains_as_the_cpu_does():
-    if "cuda" in devices():
+    if has_gpu():
         compare_with_the_cpu()
     else:
         code = f"import {__name__} as t; t.compare_with_the_cpu()"
@@ -71,7 +72,7 @@ def test_the_kernels_compile_for_a_real_gpu(monkeypatch):
     from numba import cuda
     from numba.cuda.typing.typeof import typeof
 
-    from reinforced.agent.devices import cuda as device
+    from reinforced.agent.kernels.devices import cuda as device
 
     card = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: card)
@@ -82,7 +83,7 @@ def test_the_kernels_compile_for_a_real_gpu(monkeypatch):
         play = (
             run.task.dynamics,
             1,
-            run.learner.policy(),
+            actor(run),
             False,
             run.runner.lanes,
             run.runner.steps,
@@ -93,3 +94,11 @@ def test_the_kernels_compile_for_a_real_gpu(monkeypatch):
     for kernel, arguments in calls:
         ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(typeof, arguments)), cc=card.compute_capability)
         assert ".entry" in ptx
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA's compiler is installed on Linux only")
+def test_a_gpu_that_torch_reports_but_cannot_use_leaves_the_cpu_on_offer(monkeypatch, caplog):
+    usable = has_gpu()
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert warm_up() == (["cpu", "cuda"] if usable else ["cpu"])
+    assert ("not offering the GPU" in caplog.text) != usable

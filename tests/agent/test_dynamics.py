@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from reinforced.agent.rollouts.lanes import TERMINATED, TRUNCATED
+from reinforced.agent.rollouts.steps import TERMINATED, TRUNCATED
+from reinforced.environments.catalogue import shipped
 from tests.agent.toys import play, shake, trainer
 
 CLASSIC = [
@@ -41,7 +42,8 @@ TABLES = [
 @pytest.mark.parametrize(("env_id", "kwargs"), CLASSIC)
 def test_every_step_matches_gymnasium_from_the_same_state(env_id, kwargs):
     lanes, cap, (low, high) = 200, 4, STATES[env_id]
-    settings = {"num_envs": lanes, "steps_per_update": lanes, "max_episode_steps": cap, "initial_std": 1.5}
+    settings = {"num_envs": lanes, "steps_per_update": lanes, "max_episode_steps": cap}
+    settings |= {"initial_std": 1.5} if shipped()[env_id].is_continuous else {}
     run = trainer(env_id, spec={"env_kwargs": kwargs}, **settings)
     state, seen = run.runner.lanes.state[:, : len(low)], Counter()
     state[:] = np.random.default_rng(0).uniform(low, high, state.shape)
@@ -122,4 +124,6 @@ def test_the_recorded_outputs_are_the_networks(env_id):
     run = trainer(env_id, hidden_sizes=[7, 19], num_envs=21, steps_per_update=21 * 30)
     shake(run.learner.network)
     batch = play(run)
-    np.testing.assert_allclose(batch.outputs, run.learner.network(batch.observations), atol=1e-5)
+    np.testing.assert_allclose(
+        batch.recorded.outputs, run.learner.network.plain(batch.observations).detach(), atol=1e-5
+    )

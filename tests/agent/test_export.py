@@ -16,7 +16,7 @@ from torch import nn
 from reinforced import load_policy
 from reinforced.agent.errors import EnvError
 from reinforced.encoding import flat_observation
-from tests.agent.toys import ACTION_SPACES, OBSERVATION_SPACES, history, play, register, shake, trainer
+from tests.agent.toys import ACTION_SPACES, OBSERVATION_SPACES, actor, history, play, register, shake, trainer
 
 
 def trained(env_id, **settings):
@@ -31,8 +31,8 @@ def trained(env_id, **settings):
 
 def agents_actions(run, flat, greedy=True):
     """What the agent itself sends to the environment for these observations."""
-    run.runner.lanes.observation[:] = flat
-    run.runner.run(run.learner.policy(), run.quota, greedy)
+    run.runner.lanes.observation.reshape(32, -1)[:] = flat
+    run.runner.run(actor(run), run.quota, greedy)
     return run.task.spaces.decoder()(run.runner.lanes.command)
 
 
@@ -80,7 +80,7 @@ def test_observations_are_flattened_as_gymnasium_does(name):
     described = policy.description["observation_space"]
     np.testing.assert_array_equal([flat_observation(sample, described) for sample in samples], flat)
     np.testing.assert_array_equal(
-        [np.float32(run.task.spaces.flattener()(sample)) for sample in samples], flat
+        [np.float32(run.task.spaces.reader()(sample)).ravel() for sample in samples], flat
     )
     np.testing.assert_allclose(
         [policy.act(sample) for sample in samples], agents_actions(run, flat), atol=1e-4

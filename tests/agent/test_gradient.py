@@ -4,9 +4,22 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from torch import distributions, nn
+from torch import nn
 
-from tests.agent.toys import ACTION_SPACES, PLAIN, play, register, scripted, shake, trainer
+from reinforced.agent.optimizers.first_order import Sgd
+from tests.agent.reference import Reference, kl
+from tests.agent.toys import (
+    ACTION_SPACES,
+    PLAIN,
+    history,
+    noisy,
+    play,
+    register,
+    scripted,
+    shake,
+    trainer,
+    weights,
+)
 
 
 def test_a_hand_worked_update():
@@ -15,40 +28,10 @@ def test_a_hand_worked_update():
     #   sum = 2 * (+1/2) * (1, 0, 1) + 2 * (-1/2) * (0, 3, 1) - 4 * (+1/2) * (2, 1, 1) = (-3, -5, -2)
     # The mean over 2 episodes, times a learning rate of 0.1, is (-0.15, -0.25, -0.1).
     run = trainer(register(), **PLAIN, gamma=0.5, learning_rate=0.1, loss_average="episodes")
-    run.learner.network.weights.zero_()
+    run.learner.optimizer.weights.zero_()
     run.learner.learn(scripted(run, [[([1, 0], 1, 1), ([0, 3], 0, 2)], [([2, 1], 1, -4)]]), decay=1)
     ((matrix, bias),) = run.learner.network.layers
     assert [*matrix[:, 0], *bias] == pytest.approx([-0.15, -0.25, -0.1])
-
-
-class Reference(nn.Module):
-    """The same policy, from torch's own layers and distributions."""
-
-    def __init__(self, learner):
-        super().__init__()
-        self.linears, self.choices = nn.ModuleList(), learner.head.choices.tolist()
-        self.activation = torch.relu if learner.network.relu else torch.tanh
-        for matrix, bias in learner.network.layers:
-            self.linears.append(nn.Linear(*matrix.shape))
-            self.linears[-1].load_state_dict({"weight": matrix.T, "bias": bias})
-        self.log_std = nn.Parameter(learner.distribution.std().log())
-
-    def forward(self, x, actions, masks):
-        for index, linear in enumerate(self.linears):
-            x = linear(self.activation(x) if index else x)
-        if not self.choices:
-            normal = distributions.Normal(x, self.log_std.exp())
-            return normal.log_prob(actions).sum(1), normal.entropy().sum(1)
-        log_prob = entropy = 0
-        allowed = masks.split(self.choices, 1) if masks.shape[1] else [None] * len(self.choices)
-        outputs = x.split([1 if count == 2 else count for count in self.choices], 1)
-        for count, logits, action, mask in zip(self.choices, outputs, actions.T, allowed, strict=True):
-            logits = torch.cat([torch.zeros_like(logits), logits], 1) if count == 2 else logits
-            part = distributions.Categorical(
-                logits=logits if mask is None else logits.masked_fill(~mask, -1e9)
-            )
-            log_prob, entropy = log_prob + part.log_prob(action), entropy + part.entropy()
-        return log_prob, entropy
 
 
 def returns_to_go(batch, gamma):
@@ -58,37 +41,33 @@ def returns_to_go(batch, gamma):
     )
 
 
-def noisy(action_space, **options):
-    return register(
-        lambda env, _: (env.np_random.normal(), env.np_random.random() < 0.3),
-        action_space=action_space,
-        **options,
-    )
-
-
 def assert_updates_alike(run, optimizer):
     settings, learner = run.spec.hyperparameters, run.learner
     shake(learner.network)
-    reference, start = Reference(learner), learner.network.weights.clone()
+    reference, start = Reference(learner), weights(run)
     optimizer = optimizer(reference.parameters(), lr=settings.learning_rate)
     for _ in range(3):
         batch = play(run)
-        weights = returns_to_go(batch, settings.gamma)
+        psi = returns_to_go(batch, settings.gamma)
         whole = settings.update == "batch"
         for rows in [slice(None)] if whole else [slice(t, t + 1) for t in range(len(batch))]:
             log_prob, entropy = reference(batch.observations[rows], batch.actions[rows], batch.masks[rows])
-            loss = -(log_prob * weights[rows] + settings.entropy_coef * entropy).mean()
+            loss = -(log_prob * psi[rows] + settings.entropy_coef * entropy).mean()
             optimizer.zero_grad()
             loss.backward()
             norm = nn.utils.clip_grad_norm_(reference.parameters(), settings.max_grad_norm or np.inf)
             optimizer.step()
+        before = Reference(learner)
         diagnostics = learner.learn(batch, decay=1)
+        assert diagnostics.kl == pytest.approx(
+            kl(before, Reference(learner), batch).item(), rel=1e-2, abs=1e-6
+        )
         if whole:
             assert diagnostics[:3] == pytest.approx(
                 (loss.item(), entropy.mean().item(), norm.item()), rel=1e-3, abs=1e-5
             )
     torch.testing.assert_close(Reference(learner).state_dict(), reference.state_dict(), atol=2e-5, rtol=1e-3)
-    assert reference.choices == [1] or not torch.equal(start, learner.network.weights)
+    assert reference.choices == [1] or not torch.equal(start, weights(run))
 
 
 @pytest.mark.parametrize("update", ["batch", "per_step"])
@@ -96,7 +75,7 @@ def assert_updates_alike(run, optimizer):
 @pytest.mark.parametrize("name", ACTION_SPACES)
 def test_every_kind_of_action_updates_as_autograd_says(name, entropy_coef, update):
     settings = PLAIN | {"hidden_sizes": [5, 17], "learning_rate": 0.005, "episodes_per_update": 4}
-    run = trainer(noisy(ACTION_SPACES[name]), **settings, entropy_coef=entropy_coef, update=update)
+    run = trainer(noisy(ACTION_SPACES[name]), **settings | {"entropy_coef": entropy_coef}, update=update)
     assert_updates_alike(run, torch.optim.SGD)
 
 
@@ -123,7 +102,7 @@ def test_masked_actions_are_neither_taken_nor_learned_from(counts):
         return env.np_random.normal(), env.t == 10
 
     env_id = register(rule, action_space=spaces.MultiDiscrete(counts), info=publish)
-    run = trainer(env_id, **PLAIN, action_mask=True, entropy_coef=0.1, learning_rate=0.1)
+    run = trainer(env_id, **PLAIN | {"entropy_coef": 0.1}, action_mask=True, learning_rate=0.1)
     assert_updates_alike(run, torch.optim.SGD)
 
 
@@ -140,10 +119,33 @@ def test_the_environment_gets_the_clipped_action_and_the_loss_the_raw_one():
     np.testing.assert_allclose(given, np.clip(2 + 2 * raw, 0, 4), atol=1e-6)
 
 
-def test_the_linear_schedule_falls_over_the_budget():
-    run = trainer(
-        "CartPole-v1", {"max_steps": 640}, learning_rate=0.1, value_learning_rate=0.2, steps_per_update=160
-    )
-    optimizers = run.learner.optimizer, run.learner.critic.optimizer
-    rates = [[each.inner.param_groups[0]["lr"] for each in optimizers] for _ in run.train()]
-    np.testing.assert_allclose(rates, np.outer([1, 0.75, 0.5, 0.25], [0.1, 0.2]))
+def test_the_linear_schedule_falls_over_the_budget(monkeypatch):
+    rates = []
+    monkeypatch.setattr(Sgd, "step", lambda self, _, decay, *probe: rates.append(self.learning_rate * decay))
+    settings = {"learning_rate": 0.1, "value_learning_rate": 0.2, "value_steps": 1, "steps_per_update": 160}
+    history(trainer("CartPole-v1", {"max_steps": 640}, optimizer="sgd", **settings))
+    np.testing.assert_allclose(rates, np.outer([1, 0.75, 0.5, 0.25], [0.1, 0.2]).ravel())
+
+
+def test_the_loss_follows_the_weights_after_a_batch_was_played():
+    run = trainer("Acrobot-v1")
+    batch, policy = play(run), run.learner.policy
+    for change in (
+        lambda: None,
+        lambda: shake(policy.network),
+        lambda: policy.network.normalizer.shift.add_(1),
+    ):
+        change()
+        expected = policy.network.plain(batch.observations).log_softmax(1).T[None]
+        found = policy(batch.observations, batch.masks, batch.recorded).log_probs
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_explained_variance_is_that_of_the_critic_before_it_learns():
+    run = trainer("Pendulum-v1", {"max_steps": 20_000})
+    history(run)
+    batch = play(run)
+    _, returns, values = run.learner.estimator.forward(batch, run.learner.critic)
+    expected = 1 - np.var((returns - values).numpy()) / np.var(returns.numpy())
+    assert run.learner.learn(batch, decay=1).explained_variance == pytest.approx(expected)
+    assert 0.1 < expected < 1

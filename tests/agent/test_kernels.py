@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
+from torch.nn.utils import parameters_to_vector
 
-from reinforced.agent.devices import cpu
+from reinforced.agent.kernels.accelerator import AcceleratedNetwork
 from reinforced.agent.kernels.rng import Purpose, episode_seed, keys
 from reinforced.agent.kernels.trigonometry import sincos
-from reinforced.agent.network import Network
-from reinforced.agent.normalizer import Normalizer
+from reinforced.agent.policy.network import Network
+from reinforced.agent.policy.normalizer import Normalizer
 from tests.agent.toys import play, shake, trainer
 
 
@@ -23,23 +24,35 @@ def random_network(seed):
     normalizer = Normalizer(sizes[0], enabled=seed % 3 > 0)
     inputs = torch.from_numpy(generator.normal(3, 2, (generator.integers(1, 200), sizes[0]))).float()
     normalizer.observe(inputs[:3])
-    network = Network(sizes, seed % 2 == 0, normalizer, "cpu")
+    network = AcceleratedNetwork(sizes, seed % 2 == 0, normalizer)
     shake(network, seed, 0.2)
     return network, inputs, torch.from_numpy(generator.normal(size=(len(inputs), sizes[-1]))).float()
 
 
+def assert_agrees_with_plain_torch(forward, network, inputs, output_gradient):
+    found, expected = forward(network, inputs), network.plain(inputs)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    ours, theirs = (
+        parameters_to_vector(torch.autograd.grad(outputs, list(network.parameters()), output_gradient))
+        for outputs in (found, expected)
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-5 * theirs.abs().max(), rtol=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_any_shape_agrees_with_autograd(seed):
-    network, inputs, output_gradient = random_network(seed)
-    weights = network.weights.clone().requires_grad_()
-    expected = network(inputs, weights)
-    expected.backward(output_gradient)
-    cpu.backward(network, inputs, output_gradient)
-    assert not network.gradient[network.weights == 0].any(), "the padding must stay zero"
-    torch.testing.assert_close(cpu.forward(network, inputs), expected, atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(
-        network.gradient, weights.grad, atol=1e-5 * weights.grad.abs().max(), rtol=1e-4
-    )
+    assert_agrees_with_plain_torch(AcceleratedNetwork.forward, *random_network(seed))
+
+
+@pytest.mark.parametrize("hidden", [[], [9], [64, 17]])
+def test_the_fused_regression_agrees_with_autograd(hidden):
+    network = AcceleratedNetwork([3, *hidden, 1], False, Normalizer(3, enabled=False))
+    shake(network)
+    inputs, targets = torch.randn(150, 4, generator=torch.Generator().manual_seed(0)).split([3, 1], 1)
+    plain = Network(network.sizes, False, network.normalizer)
+    plain.load_state_dict(network.state_dict())
+    found, expected = (each.regress(inputs, targets[:, 0].contiguous()) for each in (network, plain))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_cpu_with_narrower_vectors_agrees_too(tmp_path):
@@ -52,29 +65,29 @@ def test_a_cpu_with_narrower_vectors_agrees_too(tmp_path):
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
-def test_a_batch_in_many_stints_gives_the_same(monkeypatch):
-    network, inputs, _ = random_network(3)
-    pulses = []
-    monkeypatch.setattr("reinforced.agent.network.WORK_PER_PULSE", 7 * len(network.weights))
-    network.pulse = lambda: pulses.append(None)
-    cpu.forward(network, inputs)
-    assert len(pulses) == -(-len(inputs) // 7) > 1
-    test_any_shape_agrees_with_autograd(3)
+@pytest.mark.parametrize("kind", [AcceleratedNetwork, Network])
+def test_a_batch_in_many_slices_gives_the_same(monkeypatch, kind):
+    network, inputs, output_gradient = random_network(3)
+    beats = []
+    monkeypatch.setattr("reinforced.agent.policy.network.WORK_PER_HEARTBEAT", 7 * network.size)
+    network.heartbeat = lambda: beats.append(None)
+    kind.forward(network, inputs)
+    assert len(beats) >= -(-len(inputs) // 7) > 1
+    assert_agrees_with_plain_torch(kind.forward, network, inputs, output_gradient)
 
 
 def test_a_row_does_not_depend_on_its_neighbours():
     network, inputs, _ = random_network(1)
-    assert torch.equal(
-        cpu.forward(network, inputs), torch.cat([cpu.forward(network, x[None]) for x in inputs])
-    )
+    assert torch.equal(network(inputs), torch.cat([network(x[None]) for x in inputs]))
 
 
 def test_tanh_is_within_its_stated_error():
-    network = Network([1, 1, 1], False, Normalizer(1, enabled=False), "cpu")
-    for matrix, _ in network.layers:
+    network = AcceleratedNetwork([1, 1, 1], False, Normalizer(1, enabled=False))
+    for matrix, bias in network.layers:
+        bias.zero_()
         matrix.fill_(1)
     x = torch.cat([torch.linspace(-12, 12, 400_001), torch.tensor([-3e38, 3e38])])[:, None]
-    assert (cpu.forward(network, x) - x.double().tanh()).abs().max() < 4e-7
+    assert (network(x) - x.double().tanh()).abs().max() < 4e-7
 
 
 def test_sine_and_cosine_are_within_their_stated_error():
@@ -102,7 +115,7 @@ def test_neighbouring_seeds_and_purposes_share_no_stream():
 
 def test_continuous_actions_are_normal_around_the_output():
     batch = play(trainer("Pendulum-v1", initial_std=2.0, steps_per_update=16_000))
-    noise = (batch.actions - batch.outputs)[:, 0].numpy() / 2
+    noise = (batch.actions - batch.recorded.outputs)[:, 0].numpy() / 2
     assert stats.kstest(noise, "norm").pvalue > 1e-3
     assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.03
 

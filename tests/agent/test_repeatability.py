@@ -5,10 +5,10 @@ from itertools import count, islice
 import pytest
 import torch
 
-from reinforced.agent.check import check
 from reinforced.agent.errors import EnvError
 from reinforced.agent.trainer import Trainer
-from tests.agent.toys import history, register, trainer
+from reinforced.environments.check import check
+from tests.agent.toys import history, register, trainer, weights
 
 SMALL = {"num_envs": 3, "steps_per_update": 150, "max_episode_steps": 70, "hidden_sizes": [9]}
 CASES = [
@@ -99,7 +99,7 @@ def test_a_run_can_begin_where_another_ended(changes):
     history(parent)
     child = trainer("CartPole-v1", {"max_steps": 20_000}, seed=1, **changes)
     child.inherit(parent.checkpoint())
-    assert torch.equal(child.learner.network.weights, parent.learner.network.weights)
+    assert torch.equal(weights(child), weights(parent))
     assert child.progress.steps == 0
     history(child)
     assert child.progress.mean_return > 200

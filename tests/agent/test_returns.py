@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from reinforced.agent.rollouts.lanes import RUNNING, TERMINATED, TRUNCATED
+from reinforced.agent.rollouts.steps import RUNNING, TERMINATED, TRUNCATED
 from tests.agent.toys import PLAIN, play, register, scripted, shake, trainer
 
 TOY = register()
@@ -25,7 +25,7 @@ def with_critic(env_id, **settings):
     run = trainer(env_id, **PLAIN | {"baseline": "value"} | settings)
     shake(run.learner.critic.network)
     run.learner.critic.moments[:] = torch.tensor([1, 0, 1])
-    return run, lambda observations: run.learner.critic.network(torch.as_tensor(observations))[:, 0].numpy()
+    return run, lambda observations: run.learner.critic(torch.as_tensor(observations)).numpy()
 
 
 @pytest.mark.parametrize(

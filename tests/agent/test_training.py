@@ -10,7 +10,7 @@ from reinforced.agent.errors import Diverged, EnvError
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 from reinforced.evaluate import evaluate
-from tests.agent.toys import PLAIN, history, play, register, trainer
+from tests.agent.toys import PLAIN, history, play, register, trainer, weights
 
 ENDLESS = register(lambda env, _: (1.0, False))
 BANDIT = register(lambda env, action: (10.0 + action, True))
@@ -88,7 +88,7 @@ def test_one_episode_per_update_learns_with_the_mean_baseline(normalize):
 def test_nothing_but_zero_rewards_keeps_the_weights_finite(baseline, batch):
     run = trainer("FrozenLake-v1", {"max_episodes": 40}, max_episode_steps=1, baseline=baseline, **batch)
     assert not episodes_of(run)["return"].any()
-    assert run.learner.network.weights.isfinite().all()
+    assert weights(run).isfinite().all()
 
 
 @pytest.mark.parametrize("env_id", ["CartPole-v1", ENDLESS])
@@ -177,7 +177,8 @@ def test_training_validation_and_evaluation_meet_different_episodes():
 )
 def test_a_diverging_run_keeps_its_last_good_policy(env_id):
     settings = PLAIN | {"hidden_sizes": [8, 8], "activation": "relu", "learning_rate": 1e6}
-    run, good = trainer(env_id, **settings), []
+    run = trainer(env_id, **settings)
+    good = [run.artifacts()]
     with pytest.raises(Diverged, match="lower learning_rate"):
         good.extend(run.artifacts() for _ in run.train())
     assert run.artifacts() == good[-1]
@@ -218,13 +219,13 @@ def test_a_broken_environment_is_blamed_by_name(options, message, cores):
 
 
 @pytest.mark.parametrize("env_id", ["Pendulum-v1", ENDLESS])
-def test_the_pulse_can_end_a_run_inside_an_episode(env_id):
-    def pulse():
+def test_the_heartbeat_can_end_a_run_inside_an_episode(env_id):
+    def heartbeat():
         if run is not None and run.runner.steps.count.any():
             raise TimeoutError
 
     run = None
-    run = trainer(env_id, pulse=pulse, episodes_per_update=1, max_episode_steps=10_000_000)
+    run = trainer(env_id, heartbeat=heartbeat, episodes_per_update=1, max_episode_steps=10_000_000)
     with pytest.raises(TimeoutError):
         history(run)
     assert run.runner.steps.count[0] < 1_000_000

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from reinforced.agent.batch import Batch
-from reinforced.agent.rollouts.lanes import RUNNING, TERMINATED, Lanes, Steps
+from reinforced.agent.kernels.actor import Actor
+from reinforced.agent.rollouts.batch import Batch
+from reinforced.agent.rollouts.lanes import Lanes
+from reinforced.agent.rollouts.steps import RUNNING, TERMINATED, Steps
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 
@@ -23,6 +25,7 @@ PLAIN = {
     "baseline": "none",
     "normalize_advantages": False,
     "normalize_observations": False,
+    "entropy_coef": 0,
 }
 
 
@@ -54,15 +57,32 @@ def register(rule=lambda env, action: (0.0, env.t == 3), **options):
     return env_id
 
 
-def trainer(env, stop=None, seed=0, cores=1, pulse=lambda: None, spec=None, **hyperparameters):
+def noisy(action_space, **options):
+    return register(
+        lambda env, _: (env.np_random.normal(), env.np_random.random() < 0.3),
+        action_space=action_space,
+        **options,
+    )
+
+
+def trainer(env, stop=None, seed=0, cores=1, heartbeat=lambda: None, spec=None, **hyperparameters):
     request = {"env": env, "seed": seed, "hyperparameters": hyperparameters, "evaluation": {"episodes": 8}}
     request |= ({"stop": stop} if stop else {}) | (spec or {})
-    return Trainer(complete(request), cores, pulse)
+    return Trainer(complete(request), cores, heartbeat)
+
+
+def actor(trainer):
+    return Actor.of(trainer.learner.policy.freeze())
 
 
 def play(trainer):
     """One batch of the current policy."""
-    return Batch.of(trainer.runner.run(trainer.learner.policy(), trainer.quota, False), trainer.device.TORCH)
+    return trainer.play(trainer.learner.policy.freeze())
+
+
+def weights(trainer):
+    """A copy of the policy's parameters, as one vector."""
+    return trainer.learner.optimizer.weights.cpu().clone()
 
 
 def history(trainer):
@@ -74,7 +94,7 @@ def scripted(trainer, episodes, end=TERMINATED, successor=0.0):
     """A batch with a lane for each episode, given as a list of (observation, action, reward)."""
     task, horizon = trainer.task, max(map(len, episodes))
     lanes = Lanes.create(np.zeros(len(episodes), np.int64), task.spaces, masked=False)
-    steps = Steps.create(lanes, task.spaces.head(), horizon)
+    steps = Steps.create(lanes, task.spaces.layout(), horizon)
     for lane, episode in enumerate(episodes):
         steps.count[lane] = len(episode)
         for t, (observation, action, reward) in enumerate(episode):
@@ -85,10 +105,9 @@ def scripted(trainer, episodes, end=TERMINATED, successor=0.0):
             )
             steps.ages[lane, t], steps.ends[lane, t] = t, end if t == len(episode) - 1 else RUNNING
             steps.successors[lane, t] = successor
-    steps.outputs[:] = trainer.learner.network(torch.from_numpy(steps.observations).flatten(0, 1)).view(
-        steps.outputs.shape
-    )
-    return Batch.of(steps, "cpu")
+    player = actor(trainer)
+    steps.outputs[:] = player.outputs(np.concatenate(steps.observations)).reshape(steps.outputs.shape)
+    return Batch(steps, player, "cpu")
 
 
 def shake(network, seed=0, size=0.5):

@@ -1,8 +1,10 @@
 import hashlib
+import json
 import threading
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from reinforced import Client
@@ -100,6 +102,14 @@ def test_one_damaged_file_means_that_nothing_is_saved(client, service, trained):
     assert contents("out") == {}
 
 
+def test_a_download_that_differs_from_its_listing_is_not_saved(client, trained, monkeypatch):
+    *sound, last = client.artifacts(trained.id)
+    monkeypatch.setattr(client, "artifacts", lambda _: [*sound, last.model_copy(update={"sha256": "0" * 64})])
+    with pytest.raises(Corrupted, match="has SHA-256"):
+        client.download(trained.id, "out")
+    assert contents("out") == {}
+
+
 def test_a_download_replaces_another_jobs_files_only_when_told_to(client, trained):
     other = client.wait(client.submit(TINY).id)
     client.download(trained.id, "out")
@@ -141,3 +151,23 @@ def test_a_local_service_is_not_reached_through_a_proxy(monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{free_port()}")
     with Client(retry_seconds=0) as client:
         assert client.presets()
+
+
+def test_a_sweep_may_be_written_with_numpy(client):
+    grid = {"hyperparameters.learning_rate": np.logspace(-3, -2, 2)}
+    sweep = client.wait_sweep(client.submit_sweep({"base": TINY, "grid": grid, "seeds": np.arange(2)}).id)
+    assert sweep.counts["succeeded"] == 4
+    assert {group.settings["hyperparameters.learning_rate"] for group in sweep.groups} == {0.001, 0.01}
+
+
+def test_fields_that_a_newer_service_adds_are_ignored(client, trained, monkeypatch):
+    newer = trained.model_dump(mode="json") | {"colour": 1}
+    newer["spec"]["hyperparameters"]["colour"] = 1
+    monkeypatch.setattr(client._connection, "call", lambda *_, **__: json.dumps(newer))
+    assert client.job(trained.id) == trained
+
+
+def test_each_update_records_its_kl_and_the_critics_explained_variance(client, trained):
+    updates = list(client.updates(trained.id))
+    assert all(update.kl > 0 and update.explained_variance <= 1 for update in updates)
+    assert len(updates) == trained.progress.updates

@@ -140,3 +140,24 @@ def test_token_prints_the_one_that_serve_made(run, service):
 def test_evaluate_explains_a_file_that_is_no_policy(run):
     Path("policy.onnx").write_text("{}")
     assert "not a policy" in run("evaluate .", code=2).stderr
+
+
+def test_a_dry_run_shows_what_would_run_and_makes_no_job(run, run_json, client, trained):
+    spec = run_json("train CartPole-v1 --max-seconds 5 --baseline none --dry-run")
+    assert (spec["stop"]["target_return"], spec["hyperparameters"]["normalize_advantages"]) == (None, False)
+    assert run_json("sweep CartPole-v1 --grid gamma=0.9,0.99 --dry-run")["jobs"] == 10
+    assert next(client.jobs()).id == trained.id
+    assert "until 4,096 steps" in run(f"train {TINY_FLAGS}").stderr
+
+
+def test_training_on_needs_only_the_job_and_is_found_from_it(run_json, trained):
+    child = run_json(f"train --from-job {trained.id} --name 'Second Wind {trained.id}'")
+    assert child["spec"]["env"] == "CartPole-v1"
+    for option in f"--from-job {trained.id}", f"--search 'wind {trained.id}'":
+        assert [job["id"] for job in run_json(f"list {option}")] == [child["id"]]
+
+
+def test_a_collapsed_run_is_not_reported_as_a_plain_success(run):
+    printed = run("train CartPole-v1 --seed 1 --learning-rate 10").stdout
+    assert "collapsed" in printed
+    assert "short of the target" in printed

@@ -7,7 +7,7 @@ import pytest
 
 from reinforced.outcome import Progress, UpdateMetrics
 from reinforced.store import history, lifecycle, tables
-from reinforced.store.series import EPISODES, UPDATES
+from reinforced.store.series import EPISODES, UPDATES, Series
 from tests.service.samples import claim, episodes, queue_job
 
 ROWS = episodes(70_000)
@@ -69,6 +69,22 @@ def test_a_history_deleted_halfway_is_an_error_and_not_a_short_one(db, job_id):
 
 
 def test_a_newer_format_is_refused(db):
-    job_id = store(db, [chunk._replace(format_version=2) for chunk in EPISODES.pack(1, ROWS[:5].tobytes())])
+    job_id = store(db, [chunk._replace(format_version=3) for chunk in EPISODES.pack(1, ROWS[:5].tobytes())])
     with pytest.raises(ValueError, match="newer release"):
         history.downsample(db, job_id, EPISODES, 10)
+
+
+def test_chunks_with_other_columns_read_as_one_history(db):
+    dtype = np.dtype(
+        [("gone", "<f4"), ("entropy", "<f8"), ("update", "<i8"), ("step", "<i8"), ("episode", "<i8")]
+    )
+    earlier = np.array([(9, 2, i + 1, i, i) for i in range(300)], dtype)
+    later = np.array(
+        [UpdateMetrics(i + 1, i, i, 0, 4, 0, None, 0, 0, kl=0.5) for i in range(300, 600)], UPDATES.dtype
+    )
+    chunks = Series("update", dtype, ("entropy", "gone")).pack(1, earlier.tobytes())
+    job_id = store(db, [*chunks, *UPDATES.pack(301, later.tobytes())])
+    (rows,) = history.read(db, job_id, UPDATES, 299, 301)
+    np.testing.assert_array_equal([rows["entropy"], rows["kl"]], [[2, 4], [np.nan, 0.5]])
+    curve = history.downsample(db, job_id, UPDATES, 1)
+    assert (curve["entropy"].tolist(), curve["kl"].tolist()) == ([3], [0.5])

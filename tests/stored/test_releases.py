@@ -1,14 +1,35 @@
 """What each release stored opens whole. An archive is a data folder as that release left it, for good."""
 
 import hashlib
+import math
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
 
 from reinforced import load_policy
+from reinforced.agent.survey import complete
+from reinforced.agent.trainer import Trainer
 from tests.processes import Service
 from tests.service.samples import BRIEF
+
+
+def assert_scores_what_it_did(service, job):
+    """From its checkpoint, and from its published weights, on the episodes that it was evaluated on."""
+    (checkpoint,) = (service.data_dir / "artifacts" / job["id"]).glob("*.checkpoint")
+    run = Trainer(complete(job["spec"]))
+    run.restore(checkpoint.read_bytes())
+    for mode, score in run.finish().evaluation:
+        assert dict(score) == pytest.approx(job["result"]["evaluation"][mode], rel=1e-3)
+    published = safetensors.numpy.load(service.download(job["id"], "artifacts/policy.safetensors"))
+    np.testing.assert_equal(safetensors.numpy.load(run.artifacts()["policy.safetensors"]), published)
+
+    model, batch = load_policy(service.download(job["id"], "artifacts/policy.onnx")), run.play(run.kept)
+    inputs = {"observation": batch.observations.numpy()}
+    today = load_policy(run.artifacts()["policy.onnx"]).session.run(None, inputs)
+    np.testing.assert_equal(model.session.run(None, inputs), today)
 
 
 @pytest.mark.box2d
@@ -29,6 +50,13 @@ def test_jobs_histories_policies_and_checkpoints_still_open(archive, tmp_path):
             for artifact in service.get(f"/v1/jobs/{job['id']}/artifacts")["items"]:
                 content = service.download(job["id"], f"artifacts/{artifact['name']}")
                 assert hashlib.sha256(content).hexdigest() == artifact["sha256"]
+
+        assert finished["spec"]["hyperparameters"]["max_kl"] is None
+        first, *_, last = service.fingerprint(unfinished["id"])["updates"]
+        assert 0 < first["entropy"] < math.log(4)
+        assert (first["update"], first["step"], last["kl"] >= 0) == (1, 400, True)
+        for job in of_sweep, finished:
+            assert_scores_what_it_did(service, job)
 
         policy = load_policy(service.download(finished["id"], "artifacts/policy.onnx"))
         example = policy.description["example"]

@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 from PIL import Image
 
-from reinforced.agent.making import Env, customized, make
 from reinforced.chores import stop_with_supervisor
+from reinforced.environments.factory import Env, customized, make
 from reinforced.policy import load_policy
 from reinforced.settings import Settings
 from reinforced.spec import Spec

@@ -21,12 +21,14 @@ def main(pipe: Connection, signals: Signals, settings: Settings, cores: int) -> 
     logs.configure()
     import_env_modules(settings)
     # Only here, so that the worker itself never loads torch.
+    import torch
+
     from reinforced.agent.survey import survey
-    from reinforced.agent.warmup import devices, warm_up
+    from reinforced.agent.warmup import warm_up
     from reinforced_worker.training import Training
 
-    warm_up()
-    abilities = devices(), survey()
+    torch.set_num_threads(1)  # as training needs it, and no pool of threads is ever started
+    abilities = warm_up(), survey()
     gc.freeze()  # a full collection would walk all of torch in the middle of some job
     pipe.send(abilities)
     training = Training(pipe.send, signals, cores, settings.checkpoint_seconds)

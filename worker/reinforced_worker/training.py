@@ -37,11 +37,11 @@ class Training:
     def run(self, job: Assignment) -> None:
         ending = None
         try:
-            with Trainer(job.spec, cores=self.cores, pulse=self._pulse) as trainer:
+            with Trainer(job.spec, cores=self.cores, heartbeat=self._heartbeat) as trainer:
                 if job.checkpoint:
                     trainer.restore(job.checkpoint)
                 elif job.parent_checkpoint:
-                    trainer.inherit(job.parent_checkpoint)
+                    trainer.inherit(job.parent_checkpoint, job.parent_policy)
                 ending = self._train(trainer)
         except _Abandoned:
             ending = ending or Ending()
@@ -50,7 +50,7 @@ class Training:
             ending = ending or Ending(error=_explain(error))
         self.send(ending)
 
-    def _pulse(self) -> None:
+    def _heartbeat(self) -> None:
         signals = self.signals
         signals.pulses += 1
         if signals.order == Order.ABANDON:

@@ -2,7 +2,7 @@
 
 Its seed and its score get columns, and tags are indexed by digest. A sweep keeps all that differs between its
 groups, counts its deleted jobs, and holds the tags that its jobs share. The API records where it looks for
-artifacts.
+artifacts. A spec gains `max_kl`.
 """
 
 import hashlib
@@ -91,7 +91,9 @@ def _columns(
         artifacts = connection.scalar(sa.select(jobs.c.artifacts).where(jobs.c.id == fields["from_job"]))
         policies = (each for each in json.loads(artifacts or "[]") if each["name"] == "policy.safetensors")
         inheritance = json.dumps({"checkpoint": {"key": parent_checkpoint}, "policy": next(policies, None)})
+    fields["hyperparameters"]["max_kl"] = None
     return {
+        "spec": json.dumps(fields, separators=(",", ":")),
         "name": fields["name"].casefold(),
         "from_job": fields["from_job"],
         "seed": fields["seed"],

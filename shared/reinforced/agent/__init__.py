@@ -1,1 +1,1 @@
-"""REINFORCE, with no knowledge of HTTP, Celery or SQL. Start reading at `trainer`."""
+"""REINFORCE, with no knowledge of HTTP, Celery or SQL. The loop is in `trainer`, the formula in `learner`."""

@@ -5,133 +5,126 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from reinforced.agent.batch import Batch
-from reinforced.agent.checkpoint import Stateful
 from reinforced.agent.critic import Critic
-from reinforced.agent.devices import Device, cpu
-from reinforced.agent.distributions import Distribution
 from reinforced.agent.errors import Diverged
-from reinforced.agent.kernels import per_step
-from reinforced.agent.kernels.mlp import scratch_for
+from reinforced.agent.kernels.accelerator import AcceleratedNetwork
+from reinforced.agent.kernels.devices import Device
 from reinforced.agent.kernels.rng import Purpose, keys
-from reinforced.agent.network import Network
-from reinforced.agent.normalizer import Normalizer
 from reinforced.agent.optimizers import Optimizer
-from reinforced.agent.pulse import Pulse
+from reinforced.agent.optimizers.first_order import BY_NAME, Adam
+from reinforced.agent.optimizers.natural import Natural
+from reinforced.agent.optimizers.probe import Probe
+from reinforced.agent.policy import Policy
+from reinforced.agent.policy.distributions import Distribution
+from reinforced.agent.policy.heads import Head
+from reinforced.agent.policy.network import Network
+from reinforced.agent.policy.normalizer import Normalizer
 from reinforced.agent.returns import Estimator
-from reinforced.agent.rollouts.lanes import Policy
-from reinforced.agent.spaces import Spaces
+from reinforced.agent.rollouts.batch import Batch
+from reinforced.agent.run.heartbeat import Heartbeat
+from reinforced.environments.spaces import Spaces
 from reinforced.spec import Hyperparameters
 
 
 class Diagnostics(NamedTuple):
+    """As in `UpdateMetrics`."""
+
     loss: float
     entropy: float
     grad_norm: float
+    kl: float
     value_loss: float | None = None
+    explained_variance: float | None = None
 
 
 class Learner:
     def __init__(
-        self, settings: Hyperparameters, spaces: Spaces, seed: int, device: Device, pulse: Pulse
+        self, settings: Hyperparameters, spaces: Spaces, seed: int, device: Device, heartbeat: Heartbeat
     ) -> None:
-        self.settings, self.head, self.device = settings, spaces.head(), device
-        self.normalizer = Normalizer(spaces.observation_size, settings.normalize_observations)
-        self.distribution = Distribution.of(self.head, settings.initial_std or 1.0, settings.action_mask)
-        self.estimator = Estimator(settings, device)
-        for module in self.normalizer, self.distribution, self.estimator:
-            module.to(device.TORCH)
+        layout = spaces.layout()
+        normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(device.TORCH)
         generator = np.random.default_rng(keys(seed, Purpose.WEIGHTS, 2).view(np.uint64))
 
         def network(hidden: list[int], outputs: int) -> Network:
             sizes = [spaces.observation_size, *hidden, outputs]
-            network = Network(sizes, settings.activation == "relu", self.normalizer, device.TORCH, pulse)
+            network = device.Network(sizes, settings.activation == "relu", normalizer, heartbeat)
             network.initialize(generator, last_gain=0.01)  # every action starts out about equally likely
             return network
 
-        self.network = network(settings.hidden_sizes, self.head.output_size)
-        self.parameters = [self.network.weights, *self.distribution.parameters()]
-        self.optimizer = Optimizer(settings.optimizer, self.parameters, settings.learning_rate)
+        self.settings, self.normalizer = settings, normalizer
+        self.network = network(settings.hidden_sizes, layout.output_size)
+        head = Head.of(layout, settings.initial_std or 1.0, settings.action_mask)
+        self.policy = Policy(self.network, head.to(device.TORCH))
+        self.optimizer = _optimizer(self.policy, settings)
+        self.estimator = Estimator(settings, device).to(device.TORCH)
         self.critic = None
         if settings.value_hidden_sizes is not None and settings.value_learning_rate and settings.value_steps:
             values = network(settings.value_hidden_sizes, 1)
-            optimizer = Optimizer(settings.optimizer, [values.weights], settings.value_learning_rate)
-            self.critic = Critic(values, optimizer, settings.value_steps, device).to(device.TORCH)
-
-    def policy(self) -> Policy:
-        return Policy(self.network.snapshot(), self.head, self.distribution.std().numpy(force=True))
-
-    def parts(self) -> dict[str, Stateful]:
-        """Everything that learning changes."""
-        parts: dict[str, Stateful] = {
-            "network": self.network,
-            "distribution": self.distribution,
-            "normalizer": self.normalizer,
-            "optimizer": self.optimizer,
-            "estimator": self.estimator,
-        }
-        if critic := self.critic:
-            parts |= {
-                "critic": critic,
-                "critic_network": critic.network,
-                "critic_optimizer": critic.optimizer,
-            }
-        return parts
+            optimizer = BY_NAME.get(settings.optimizer, Adam)(values, settings.value_learning_rate)
+            self.critic = Critic(values, optimizer, settings.value_steps)
 
     def learn(self, batch: Batch, decay: float) -> Diagnostics:
-        """Update from a batch that the current policy played. `decay` scales the learning rates."""
-        weights, returns, values = self.estimator.forward(batch, self.critic)
-        diagnostics = self.differentiate(batch, weights)
+        """Update from a batch that the current policy played. `decay` scales the steps."""
+        psi, returns, values = self.estimator.forward(batch, self.critic)
+        pi = self.policy.forward(batch.observations, batch.masks, batch.recorded)
+        loss = self.loss(pi, batch.actions, psi, len(batch.stops))
+        gradient, norm = self._gradient(loss)
+
+        probe = Probe(self.policy, batch, pi, self.optimizer.PROBED_STEPS)
         if self.settings.update == "batch":
-            self._step(diagnostics.grad_norm, decay)
+            self.optimizer.step(gradient, decay, probe)
         else:
-            self._step_by_step(batch, weights, decay)
-        if self.critic is not None:
-            value_loss = self.critic.fit(batch.observations, returns, values, decay)
-            diagnostics = diagnostics._replace(value_loss=value_loss)
+            self._step_by_step(batch, psi, decay)
+        if not math.isfinite(kl := probe.kl()):
+            raise Diverged.in_the("policy's output")
+
+        fit = self.critic.fit(batch.observations, returns, values, decay) if self.critic else ()
         self.normalizer.observe(batch.observations)
-        return diagnostics
+        return Diagnostics(loss.item(), probe.before.entropy().mean().item(), norm, kl, *fit)
 
-    def differentiate(self, batch: Batch, weights: Tensor, t: int | None = None) -> Diagnostics:
-        """Set the gradients from the loss of the whole batch, or of step t at the current weights."""
-        steps = [batch.observations, batch.actions, batch.masks, weights]
-        observations, actions, masks, weights = steps if t is None else [each[t : t + 1] for each in steps]
-        outputs = batch.outputs if t is None else self.device.forward(self.network, observations)
-        count = len(batch.stops) if self.settings.loss_average == "episodes" else len(weights)
+    def loss(self, pi: Distribution, actions: Tensor, psi: Tensor, episodes: int) -> Tensor:
+        """The surrogate whose gradient is REINFORCE's estimate."""
+        count = episodes if self.settings.loss_average == "episodes" else psi.numel()
+        loss = pi.log_prob(actions).dot(psi / -count)
+        if bonus := self.settings.entropy_coef:
+            loss = loss - bonus / count * pi.entropy().sum()
+        return loss
 
-        outputs = outputs.detach().requires_grad_()
-        log_prob, entropy = self.distribution.forward(outputs, actions, masks)
-        loss = log_prob.dot(weights) / -count
-        if self.settings.entropy_coef:
-            loss = loss - self.settings.entropy_coef * entropy.sum() / count
-
-        # Autograd goes as far as the network's outputs, and the device takes it from there.
-        output_gradient, *gradients = torch.autograd.grad(loss, [outputs, *self.parameters[1:]])
-        self.device.backward(self.network, observations, output_gradient)
-        for parameter, gradient in zip(self.parameters[1:], gradients, strict=True):
-            parameter.grad = gradient
-        norm = math.hypot(*map(torch.linalg.vector_norm, [self.network.gradient, *gradients]))
-        diagnostics = Diagnostics(loss.item(), entropy.detach().mean().item(), norm)
-        if not math.isfinite(diagnostics.loss + diagnostics.entropy + norm):
+    def _gradient(self, loss: Tensor) -> tuple[Tensor, float]:
+        """Clipped, and its norm before that."""
+        gradient = self.optimizer.gradient(loss)
+        norm = torch.linalg.vector_norm(gradient).item()
+        if not math.isfinite(loss.item() + norm):
             raise Diverged.in_the("policy's loss or gradient")
-        return diagnostics
-
-    def _step(self, norm: float, decay: float) -> None:
         if (limit := self.settings.max_grad_norm) and norm > limit:
-            torch.nn.utils.clip_grads_with_norm_(self.parameters, limit, torch.tensor(norm))
-        self.optimizer.step(decay)
+            gradient *= limit / norm
+        return gradient, norm
 
-    def _step_by_step(self, batch: Batch, weights: Tensor, decay: float) -> None:
-        settings = self.settings
+    def _step_by_step(self, batch: Batch, psi: Tensor, decay: float) -> None:
+        settings, network = self.settings, self.network
         extras = settings.entropy_coef or settings.max_grad_norm or settings.action_mask
-        if settings.optimizer == "sgd" and self.device is cpu and not extras:
-            mlp, rates = self.network.view, weights.numpy() * np.float32(settings.learning_rate * decay)
-            log_std = self.parameters[1].detach().numpy() if len(self.parameters) > 1 else rates[:0]
-            for rows in self.network.stints(len(batch)):
-                steps = batch.observations.numpy()[rows], batch.actions.numpy()[rows], rates[rows]
-                per_step.ascend(mlp, log_std, self.head.choices, *steps, scratch_for(mlp))
+        if settings.optimizer == "sgd" and isinstance(network, AcceleratedNetwork) and not extras:
+            assert settings.learning_rate
+            rates = psi * (settings.learning_rate * decay)
+            network.ascend(self.policy.head, batch.observations, batch.actions, rates)
             return
         for t in range(len(batch)):
-            self._step(self.differentiate(batch, weights, t).grad_norm, decay)
+            step = slice(t, t + 1)
+            pi = self.policy.forward(batch.observations[step], batch.masks[step])
+            loss = self.loss(pi, batch.actions[step], psi[step], 1)
+            self.optimizer.step(self._gradient(loss)[0], decay)
+
+    def parts(self) -> dict[str, nn.Module]:
+        """Everything that learning changes."""
+        parts = {"policy": self.policy, "optimizer": self.optimizer, "estimator": self.estimator}
+        return parts | ({"critic": self.critic} if self.critic else {})
+
+
+def _optimizer(policy: Policy, settings: Hyperparameters) -> Optimizer:
+    if settings.optimizer == "natural":
+        assert settings.max_kl
+        return Natural(policy, settings.max_kl)
+    assert settings.learning_rate
+    return BY_NAME[settings.optimizer](policy, settings.learning_rate)

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from reinforced.agent.batch import Batch
 from reinforced.agent.critic import Critic
-from reinforced.agent.devices import Device
+from reinforced.agent.kernels.devices import Device
+from reinforced.agent.rollouts.batch import Batch
 from reinforced.spec import Hyperparameters
 
 _MEMORY = 0.05  # the latest batch's share in the mean over earlier batches
@@ -27,57 +27,74 @@ class Estimator(nn.Module):
 
     def forward(self, batch: Batch, critic: Critic | None) -> tuple[Tensor, Tensor, Tensor]:
         """Psi_t, and for the critic G_t and V(s_t): each [steps]."""
-        settings, gamma = self.settings, self.settings.gamma
-        returns, tails = torch.empty_like(batch.rewards), batch.rewards.new_zeros(len(batch.stops))
-        values, lam = returns[:0], 1.0
-        if critic is not None and settings.gae_lambda is not None:
-            values, lam = critic.values(batch.observations), settings.gae_lambda
-            # Only a terminal state is worth nothing. After a time-out or a cut, the episode would go on.
-            going_on = ~batch.terminated
-            tails[going_on] = critic.values(batch.at_ends(batch.source.successors)[going_on])
-        self.device.discount(batch.stops, tails, batch.rewards, values, gamma, lam, returns)
-
+        settings = self.settings
+        values, tails = self._values(batch, critic)
+        returns, lam = torch.empty_like(batch.rewards), settings.gae_lambda
+        self.device.discount(
+            batch.tensor(batch.stops),
+            tails,
+            batch.rewards,
+            values,
+            settings.gamma,
+            1.0 if lam is None else lam,
+            returns,
+        )
         if settings.returns == "episode":
-            weights = batch.spread(self._episode_returns(batch, returns, values, tails))
+            psi = batch.spread(self._episode_returns(batch, returns, values, tails))
         else:
-            weights = returns if critic is None else returns - values
-
-        alone = len(batch.stops) == 1
-        if alone and settings.baseline == "mean":
-            weights = weights - self._mean_of_earlier_batches(weights)
-        elif alone and (settings.returns == "episode" or len(batch) == 1):
-            pass  # the batch holds a single return, of which centring would leave nothing
-        elif settings.normalize_advantages:
-            weights = weights - weights.mean()
-        elif settings.baseline == "mean":
-            weights = weights - batch.spread(self._mean_of_other_episodes(batch, weights))
-
+            psi = returns - values if critic else returns
+        if settings.baseline == "mean":
+            psi = psi - self._mean_baseline(batch, psi)
         if settings.normalize_advantages:
-            # The floor follows the returns' size, so that their rounding errors are not blown up to 1.
-            weights = weights / (_rms(weights) + 1e-10 * _rms(returns) + 1e-30)
+            psi = self._normalized(batch, psi, returns)
         if settings.returns == "weighted_to_go":
-            weights = weights * gamma ** batch.ages.double()
-        return weights.float(), returns, values
+            psi = psi * settings.gamma ** batch.ages.double()
+        return psi.float(), returns, values
+
+    def _values(self, batch: Batch, critic: Critic | None) -> tuple[Tensor, Tensor]:
+        """V(s_t), which is empty without a critic, and the worth of what follows each piece."""
+        tails = batch.rewards.new_zeros(len(batch.stops))
+        if critic is None:
+            return tails[:0], tails
+        # Only a terminal state is worth nothing. After a time-out or a cut, the episode would go on.
+        going_on = ~batch.terminated
+        successors = batch.at_ends(batch.source.successors)[going_on]
+        tails[batch.tensor(going_on)] = critic.forward(batch.tensor(successors))
+        return critic.forward(batch.observations), tails
+
+    def _mean_baseline(self, batch: Batch, returns: Tensor) -> Tensor | float:
+        if len(batch.stops) == 1:
+            return self._mean_of_earlier_batches(returns)
+        return batch.spread(self._mean_of_other_episodes(batch, returns))
+
+    def _normalized(self, batch: Batch, psi: Tensor, returns: Tensor) -> Tensor:
+        # Centring a lone episode would undo its mean baseline, and leave nothing of a single return.
+        single = self.settings.returns == "episode" or len(batch) == 1
+        if len(batch.stops) > 1 or not (single or self.settings.baseline == "mean"):
+            psi = psi - psi.mean()
+        # The floor follows the returns' size, so that their rounding errors are not blown up to 1.
+        return psi / (_rms(psi) + 1e-10 * _rms(returns) + 1e-30)
 
     def _episode_returns(self, batch: Batch, returns: Tensor, values: Tensor, tails: Tensor) -> Tensor:
         """G_0 for each piece, less V(s_0) if there is a critic. A cut episode's opening is carried over."""
-        gamma, starts, lanes = self.settings.gamma, batch.starts, batch.lanes
+        gamma, pieces = self.settings.gamma, (batch.starts, batch.lengths, batch.slots // batch.horizon)
+        (starts, lengths, lanes), cut = map(batch.tensor, pieces), batch.tensor(~batch.finished)
         age = batch.ages[starts].double()
         opening = self.opening[lanes].where(age > 0, -values[starts] if len(values) else 0.0)
         whole = opening + gamma**age * returns[starts]
-        cut = ~batch.finished
-        self.opening[lanes[cut]] = (whole - gamma ** (age + batch.lengths) * tails)[cut]
+        self.opening[lanes[cut]] = (whole - gamma ** (age + lengths) * tails)[cut]
         return whole
 
     def _mean_of_other_episodes(self, batch: Batch, returns: Tensor) -> Tensor:
         """For each piece. Leaving it out keeps the baseline independent of its actions, and so unbiased."""
+        starts, stops, counts = map(batch.tensor, (batch.starts, batch.stops, batch.lengths))
         if self.settings.returns == "episode":
-            sums, counts = returns[batch.starts], torch.ones_like(batch.lengths)
+            sums, counts = returns[starts], torch.ones_like(counts)
         else:
             # Undiscounted returns of the returns. On a GPU, torch's cumsum does not repeat itself.
             totals, tails = torch.empty_like(returns), returns.new_zeros(len(batch.stops))
-            self.device.discount(batch.stops, tails, returns, returns, 1.0, 1.0, totals)
-            sums, counts = totals[batch.starts], batch.lengths
+            self.device.discount(stops, tails, returns, returns, 1.0, 1.0, totals)
+            sums = totals[starts]
         return (sums.sum() - sums) / (counts.sum() - counts)
 
     def _mean_of_earlier_batches(self, returns: Tensor) -> float:
@@ -89,4 +106,4 @@ class Estimator(nn.Module):
 
 
 def _rms(values: Tensor) -> float:
-    return math.sqrt(values.dot(values).item() / len(values))
+    return math.sqrt(values.dot(values).item() / values.shape[0])

@@ -13,9 +13,9 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from reinforced.agent.errors import EnvError, blaming
-from reinforced.agent.rollouts.task import Task
 from reinforced.environments.arguments import as_json, is_path
 from reinforced.environments.catalogue import EnvInfo, shipped
+from reinforced.environments.task import Task
 from reinforced.spec import Spec, limits
 from reinforced.spec.resolve import resolve
 
@@ -62,7 +62,7 @@ def examine(registration: EnvSpec) -> EnvInfo:
         observation_space=_summary(task.spaces.observation),
         action_space=_summary(task.spaces.action),
         observation_size=task.spaces.observation_size,
-        output_size=task.spaces.head().output_size,
+        output_size=task.spaces.layout().output_size,
         max_episode_steps=min(cap, limits.MAX_EPISODE_STEPS) if cap and cap > 0 else None,
         reward_threshold=threshold if threshold is not None and math.isfinite(threshold) else None,
         kwargs=kwargs,

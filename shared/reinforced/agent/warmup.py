@@ -1,5 +1,6 @@
-"""Pays every first-use cost before the first job: kernels, torch's optimisers, onnxruntime."""
+"""Pays every first-use cost before the first job: kernels, autograd, onnxruntime."""
 
+import logging
 from importlib.util import find_spec
 from typing import Any, Literal
 
@@ -8,6 +9,8 @@ from numba import config
 
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
+
+log = logging.getLogger(__name__)
 
 # One job for each kernel. Shapes are arguments, so no later job compiles anything.
 _JOBS: list[dict[str, Any]] = [
@@ -22,19 +25,29 @@ _JOBS: list[dict[str, Any]] = [
 _BRIEF = {"seed": 0, "stop": {"max_steps": 1}, "evaluation": {"episodes": 1}}
 
 
-def devices() -> list[Literal["cpu", "cuda"]]:
-    has_gpu = torch.cuda.is_available() and find_spec("numba_cuda") is not None
-    return ["cpu", "cuda"] if has_gpu or config.ENABLE_CUDASIM else ["cpu"]
+def has_gpu() -> bool:
+    return torch.cuda.is_available() and find_spec("numba_cuda") is not None
 
 
-def warm_up() -> None:
-    for device in devices() if not config.ENABLE_CUDASIM else ["cpu"]:
-        for job in _JOBS:
-            with Trainer(complete(job | _BRIEF | {"device": device})) as trainer:
-                for _ in trainer.train():
-                    trainer.checkpoint()
-                trainer.finish()
-                trainer.artifacts()
+def warm_up() -> list[Literal["cpu", "cuda"]]:
+    """Gives the devices that proved to work."""
+    _rehearse("cpu")
+    if has_gpu():
+        try:
+            _rehearse("cuda")
+        except Exception as error:  # torch also reports cards that are full, or that it has no kernels for
+            log.warning("not offering the GPU: %s", error)
+            return ["cpu"]
+    return ["cpu", "cuda"] if has_gpu() or config.ENABLE_CUDASIM else ["cpu"]
+
+
+def _rehearse(device: str) -> None:
+    for job in _JOBS:
+        with Trainer(complete(job | _BRIEF | {"device": device})) as trainer:
+            for _ in trainer.train():
+                trainer.checkpoint()
+            trainer.finish()
+            trainer.artifacts()
 
 
 if __name__ == "__main__":

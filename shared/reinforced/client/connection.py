@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from reinforced.client.errors import Refused, Unreachable
+from reinforced.client.errors import Corrupted, Refused, Unreachable
 from reinforced.resources import Problem
 from reinforced.settings import Settings
 from reinforced.spec.validation import SpecError
@@ -57,6 +57,8 @@ class Connection:
                     if response.is_success or deleted:
                         return read(response)
                     problem = _problem(response)
+                if problem.status == 410:
+                    raise Corrupted(problem.detail)
                 if problem.status not in PASSING_TROUBLE:
                     raise SpecError(problem.errors) if problem.errors else Refused(problem)
                 trouble = problem.detail

@@ -196,7 +196,7 @@ class Client:
     def _ask(self, model: type[M], method: str, path: str, **options: Any) -> M:
         body = self._connection.call(method, path, httpx.Response.read, **options)
         try:
-            return model.model_validate_json(body)
+            return model.model_validate_json(body, extra="ignore")  # a newer service may say more
         except ValueError as error:
             message = f"the answer to {path} is no {model.__name__}; is {self.url} a reinforced service?"
             raise ServiceError(message) from error

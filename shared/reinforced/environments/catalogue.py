@@ -38,6 +38,10 @@ class EnvInfo(BaseModel):
     def is_continuous(self) -> bool:
         return self.action_space.startswith("Box")
 
+    @property
+    def is_tabular(self) -> bool:
+        return self.observation_space.startswith("Discrete")
+
 
 Catalogue = Mapping[str, EnvInfo]
 

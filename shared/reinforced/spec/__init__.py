@@ -71,26 +71,31 @@ class Hyperparameters(Section):
     """Widths of the policy's hidden layers. An empty list gives a linear policy."""
     activation: Annotated[Literal["tanh", "relu"], AnyCase] = "tanh"
     """Activation of the hidden layers, in the policy and the critic."""
-    optimizer: Annotated[Literal["adam", "rmsprop", "sgd"], AnyCase] = "adam"
-    """Optimiser of the policy and the critic, with torch's default settings."""
-    learning_rate: Rate = 0.003
-    """Step size of the policy."""
+    optimizer: Annotated[Literal["natural", "adam", "rmsprop", "sgd"], AnyCase] = "natural"
+    """`natural` is a natural gradient for the policy, and Adam for the critic.
+    The others train both, with torch's default settings."""
+    max_kl: Annotated[float, Field(ge=1e-6, le=10), Unquoted] | None = 0.015
+    """With `natural`: how far an update may move the policy, as a mean KL divergence in nats."""
+    learning_rate: Rate | None = 0.003
+    """With the other optimisers: step size of the policy.
+    Setting it replaces a default `natural` by `adam`."""
     lr_schedule: Annotated[Literal["constant", "linear"], AnyCase] = "linear"
-    """`linear` lowers both learning rates to zero over the step or episode budget."""
+    """`linear` shrinks the policy's and the critic's steps to zero over the step or episode budget."""
     gamma: Fraction = 0.99
     """Discount factor."""
     returns: Annotated[Literal["episode", "to_go", "weighted_to_go"], AnyCase] = "to_go"
     """What weighs step t: the episode's return G_0, the return to go G_t, or gamma^t G_t."""
     baseline: Annotated[Literal["none", "mean", "value"], AnyCase] = "value"
     """What is subtracted from the return: nothing, the other episodes' mean, or a learned V(s)."""
-    gae_lambda: Fraction | None = 0.95
+    gae_lambda: Fraction | None = 0.9
     """With the `value` baseline: 1 is plain Monte Carlo, and less leans on the critic."""
-    value_learning_rate: Rate | None = 0.003
+    value_learning_rate: Rate | None = 0.001
     """With the `value` baseline: step size of the critic."""
     value_hidden_sizes: Widths | None = [64, 64]
     """With the `value` baseline: widths of the critic's hidden layers."""
-    value_steps: Annotated[int, Field(ge=1, le=256), Whole] | None = 4
-    """With the `value` baseline: the critic's gradient steps per batch, each on an equal share of it."""
+    value_steps: Annotated[int, Field(ge=1, le=256), Whole] | None = 32
+    """With the `value` baseline: the critic's gradient steps per batch.
+    Each is on an equal share of the batch, and on an eighth at least."""
     update: Annotated[Literal["batch", "per_step"], AnyCase] = "batch"
     """One gradient step per batch, or one per time step, in order, at the current weights."""
     loss_average: Annotated[Literal["steps", "episodes"], AnyCase] | None = "steps"
@@ -111,7 +116,7 @@ class Hyperparameters(Section):
     """Weight of the entropy bonus."""
     max_grad_norm: Rate | None = None
     """Scale the policy's gradient down to this norm when it is longer."""
-    initial_std: Annotated[float, Field(ge=1e-3, le=1e3), Unquoted] | None = 0.6
+    initial_std: Annotated[float, Field(ge=1e-3, le=1e3), Unquoted] | None = 0.4
     """Continuous actions: the first standard deviation, as a share of half the action's range.
     With `from_job`, null keeps the one that was learned."""
     action_mask: Switch = False

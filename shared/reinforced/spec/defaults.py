@@ -27,11 +27,22 @@ def presets() -> dict[str, Partial]:
     }
 
 
+def of_every_preset() -> Partial:
+    """The hyperparameters that the presets share."""
+    return dict(_data()["every_preset"]["hyperparameters"])
+
+
 def general(env: EnvInfo) -> Partial:
-    """What the spec's own defaults cannot say, because it depends on the environment."""
-    return {"stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold}}
+    """What the spec's own defaults cannot say, because it follows from what the environment is like."""
+    return {
+        "stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold},
+        "hyperparameters": dict(_data()["table"]) if env.is_tabular else {},
+    }
 
 
 def tuned(env: EnvInfo) -> Partial:
-    """The `hyperparameters` and `stop` that suit an environment."""
-    return general(env) | dict(_data()["tuned"].get(env.id, {}))
+    """The `hyperparameters`, `stop` and `evaluation` that suit an environment."""
+    own: Partial = next((each for each in _data()["tuned"] if env.id in each["envs"]), {})
+    base = general(env)
+    settings = base["hyperparameters"] | own.get("hyperparameters", {})
+    return base | {name: own[name] for name in own.keys() - {"envs"}} | {"hyperparameters": settings}

@@ -31,14 +31,16 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
         raise SpecError.at("env", None, "is required, unless from_job supplies it")
     env = find(env_id, shipped() if catalogue is None else catalogue)
     asked = request.model_dump(exclude_unset=True)
+    wanted = asked.get("hyperparameters", {})
     if request.preset:
         base = defaults.presets()[request.preset]
     elif parent:
         base = parent.model_dump(include={"hyperparameters", "stop", "keep", "evaluation"})
     else:
         base = defaults.tuned(env)
+        if env.is_tabular and wanted.get("hidden_sizes"):  # a table's rates would wreck a network
+            base["hyperparameters"] = {}
 
-    wanted = asked.get("hyperparameters", {})
     inherited = _GENERAL | base.get("hyperparameters", {})
     if parent:
         inherited["initial_std"] = None
@@ -98,10 +100,35 @@ def _contradictions(wanted: Values) -> Iterator[Fault]:
         yield _fault("gae_lambda", wanted["gae_lambda"], "needs returns to go; use 1, or change returns")
     if wanted.get("update") == "per_step" and "loss_average" in wanted:
         yield _fault("loss_average", wanted["loss_average"], "per_step updates average nothing; leave it out")
+    if wanted.get("optimizer", "natural") != "natural" and "max_kl" in wanted:
+        message = f"is for the natural optimizer, not {wanted['optimizer']}; use learning_rate"
+        yield _fault("max_kl", wanted["max_kl"], message)
+    elif wanted.get("optimizer") == "natural" or "max_kl" in wanted:
+        for name in _first_order(wanted):
+            message = (
+                "the natural optimizer takes one step a batch, sized by max_kl; use adam, or leave it out"
+            )
+            yield _fault(name, wanted[name], message)
+
+
+def _first_order(wanted: Values) -> list[str]:
+    """The requested settings that the natural optimiser has no use for."""
+    sizing = [name for name in ("learning_rate", "max_grad_norm") if wanted.get(name)]
+    return [*sizing, "update"] if wanted.get("update") == "per_step" else sizing
+
+
+def _optimizer(wanted: Values, values: Values) -> Values:
+    name = "natural" if "max_kl" in wanted else values["optimizer"]
+    if name == "natural" and not _first_order(wanted):
+        unused = {"learning_rate": None, "max_grad_norm": None, "update": "batch"}
+        return {"optimizer": name, "max_kl": values["max_kl"] or _GENERAL["max_kl"]} | unused
+    rate = values["learning_rate"] or _GENERAL["learning_rate"]
+    return {"optimizer": "adam" if name == "natural" else name, "max_kl": None, "learning_rate": rate}
 
 
 def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
     values = inherited | wanted
+    values |= _optimizer(wanted, values)
     if any(name in wanted for name in _CRITIC):
         values["baseline"] = "value"
     if wanted.get("gae_lambda", 1) != 1 and values["returns"] == "episode":
@@ -136,8 +163,9 @@ def _without_effect(wanted: Values, inherited: Values, spec: Spec, env: EnvInfo)
         "initial_std": not env.is_continuous and f"{env.id} has discrete actions",
         "activation": not (settings.hidden_sizes or settings.value_hidden_sizes) and "no layer is hidden",
     }
+    usual = [inherited, _GENERAL, defaults.of_every_preset()]
     for name, reason in useless.items():
-        if reason and wanted.get(name) not in (None, inherited[name], _GENERAL[name]):
+        if reason and wanted.get(name) not in (None, *(each.get(name) for each in usual)):
             yield _fault(name, wanted[name], f"would have no effect, since {reason}; leave it out")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from reinforced.store.database import Database
-from reinforced.store.series import BLOCK_ROWS, CHUNK_ROWS, FORMAT_VERSION, Array, Columns, Series
+from reinforced.store.series import BLOCK_ROWS, CHUNK_ROWS, Array, Columns, Series
 from reinforced.store.tables import chunks
 
 _OURS = (chunks.c.job_id == sa.bindparam("job_id")) & (chunks.c.series == sa.bindparam("series"))
@@ -65,7 +65,5 @@ def _scan(
         batch = db.rows(query.where(_OURS, window), job_id=job_id, series=series.counter)
         if not batch:
             raise Vanished(f"job {job_id} was deleted while its history was being read")
-        if unknown := {chunk.format_version for chunk in batch} - {FORMAT_VERSION}:
-            raise ValueError(f"history format {max(unknown)} needs a newer release of reinforced")
-        yield batch[0].first, b"".join(chunk[-1] for chunk in batch)
+        yield batch[0].first, b"".join(series.unpack(form, data, version) for *_, version, data in batch)
         after = batch[-1].last

@@ -1,8 +1,12 @@
-"""The packed form of a history: chunks of rows, each with sums that let a curve be drawn without them."""
+"""The packed form of a history: chunks of rows, each with sums that let a curve be drawn without them.
 
+Each array in a chunk begins with a line of JSON that names its columns, so a new metric needs no migration.
+"""
+
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +14,7 @@ from numpy.typing import NDArray
 
 from reinforced.outcome import EPISODE_FIELDS, UpdateMetrics
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHUNK_ROWS = 16_384
 BLOCK_ROWS = 128
 
@@ -56,8 +60,28 @@ class Series:
             rows, start = history[offset : offset + CHUNK_ROWS], first + offset
             blocks = self.merge(self.summaries(start, rows), np.arange(0, len(rows), BLOCK_ROWS))
             total = self.merge(blocks, np.array([0]))
-            packed = total.tobytes(), blocks.tobytes(), rows.tobytes()
+            packed = _labelled(total), _labelled(blocks), _labelled(rows)
             yield Chunk(self.counter, start, start + len(rows) - 1, *packed)
+
+    def unpack(self, form: str, data: bytes, format_version: int) -> bytes | memoryview:
+        """A chunk's `rows`, `blocks` or `total`, with today's columns. One that it lacks has no values."""
+        if format_version > FORMAT_VERSION:
+            raise ValueError(f"history format {format_version} needs a newer release of reinforced")
+        if format_version == 1:
+            stored, start = _FORMAT_1[self.counter].dtype_of(form), 0
+        else:
+            stored = _dtype(data[: (start := data.index(b"\n") + 1)])
+        if stored == (wanted := self.dtype_of(form)):
+            return memoryview(data)[start:]
+        found = np.frombuffer(data, stored, offset=start)
+        array = np.zeros(len(found), wanted)
+        for name in wanted.names or ():
+            # In a summary, a sum of 0 over a count of 0 is no value.
+            array[name] = found[name] if name in (stored.names or ()) else np.nan if form == "rows" else 0
+        return array.tobytes()
+
+    def dtype_of(self, form: str) -> np.dtype[np.void]:
+        return self.dtype if form == "rows" else self.summary_dtype
 
     def columns(self, first: int, rows: Array) -> dict[str, Array]:
         numbers = np.arange(first, first + len(rows))
@@ -92,11 +116,31 @@ def _count(name: str) -> str:
     return f"{name}_count"
 
 
+def _labelled(array: Array) -> bytes:
+    return json.dumps(array.dtype.descr, separators=(",", ":")).encode() + b"\n" + array.tobytes()
+
+
+@cache
+def _dtype(label: bytes) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for name, kind in json.loads(label)])
+
+
 EPISODES = Series("episode", np.dtype(EPISODE_FIELDS), averaged=("return", "length"))
 UPDATES = Series(
     "update",
     np.dtype(
         [(name, "<i8" if kind is int else "<f8") for name, kind in UpdateMetrics.__annotations__.items()]
     ),
-    averaged=("loss", "entropy", "grad_norm", "value_loss", "mean_return"),
+    averaged=("loss", "entropy", "grad_norm", "value_loss", "mean_return", "kl", "explained_variance"),
 )
+
+# Format 1 named no columns. These were they.
+_AVERAGED_1 = "loss", "entropy", "grad_norm", "value_loss", "mean_return"
+_UPDATES_1 = [(name, "<i8") for name in ("update", "step", "episode")]
+_UPDATES_1 += [(name, "<f8") for name in (*_AVERAGED_1, "seconds")]
+_FORMAT_1 = {
+    "episode": Series(
+        "episode", np.dtype([("step", "<i8"), ("return", "<f8"), ("length", "<i4")]), ("return", "length")
+    ),
+    "update": Series("update", np.dtype(_UPDATES_1), _AVERAGED_1),
+}

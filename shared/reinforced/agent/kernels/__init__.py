@@ -1,1 +1,4 @@
-"""Compiled building blocks: random numbers, and a multilayer perceptron for the CPU."""
+"""The accelerator for plain MLPs. Packing, padding and tiles are known only in here.
+
+The learner enters through `accelerator`, and the runners through `actor` and `devices`.
+"""

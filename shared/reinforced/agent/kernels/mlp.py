@@ -5,6 +5,7 @@ constant input of 1. It is padded to whole tiles with zeros, which stay so becau
 Each row's result is the same whichever rows are computed beside it.
 """
 
+import math
 from functools import lru_cache
 from itertools import pairwise
 from threading import get_ident
@@ -25,7 +26,7 @@ from reinforced.agent.kernels.tiles import (
     where_less,
 )
 
-PADDING = 16  # this and ROWS are part of the checkpoint format
+PADDING = 16  # a multiple of COLUMNS on every processor
 CHUNK = 64  # rows at a time, a multiple of ROWS: their activations stay in the cache
 
 
@@ -53,14 +54,14 @@ def scratch_for(mlp: Mlp) -> Scratch:
 def _scratch(thread: int, *sizes: int) -> Scratch:
     shape = len(sizes), CHUNK * padded(max(sizes) + 1)
     transposed = sum(padded(inputs) * outputs for inputs, outputs in pairwise(sizes[1:]))
-    return Scratch(_aligned_zeros(*shape), _aligned_zeros(*shape), _aligned_zeros(transposed))
+    return Scratch(aligned_zeros(*shape), aligned_zeros(*shape), aligned_zeros(transposed))
 
 
-def _aligned_zeros(*shape: int) -> Array:
+def aligned_zeros(*shape: int) -> Array:
     """A vector that straddles two cache lines takes twice as long to load."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     memory = np.zeros(size + PADDING, np.float32)
-    return memory[-memory.ctypes.data // 4 % PADDING :][:size].reshape(shape)
+    return memory[-memory.__array_interface__["data"][0] // 4 % PADDING :][:size].reshape(shape)
 
 
 @portable
@@ -191,4 +192,20 @@ def backward(mlp: Mlp, inputs: Array, output_gradient: Array, scratch: Scratch, 
         for row in range(len(chunk)):
             for column in range(output_gradient.shape[1]):
                 last[row, column] = output_gradient[top + row, column]
+        backward_chunk(mlp, len(chunk), scratch, gradient)
+
+
+@kernel
+def regress(
+    mlp: Mlp, inputs: Array, targets: Array, weight: float, scratch: Scratch, gradient: Array
+) -> None:
+    """Add the gradient of weight * sum((mlp(inputs)[:, 0] - targets)^2), with a single forward pass."""
+    transpose(mlp, scratch)
+    for top in range(0, len(inputs), CHUNK):
+        chunk = inputs[top : top + CHUNK]
+        forward_chunk(mlp, chunk, scratch.activations, True)
+        outputs = block(scratch.activations, mlp.sizes, len(mlp.sizes) - 1, len(chunk))
+        last = block(scratch.deltas, mlp.sizes, len(mlp.sizes) - 1, len(chunk))
+        for row in range(len(chunk)):
+            last[row, 0] = 2 * weight * (outputs[row, 0] - targets[top + row])
         backward_chunk(mlp, len(chunk), scratch, gradient)

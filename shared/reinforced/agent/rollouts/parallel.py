@@ -15,25 +15,27 @@ import cloudpickle
 import numpy as np
 
 from reinforced.agent.errors import Diverged, EnvError
+from reinforced.agent.kernels.actor import Actor
 from reinforced.agent.kernels.jit import Array
-from reinforced.agent.pulse import Pulse
-from reinforced.agent.rollouts.interpreted import GymnasiumRunner
-from reinforced.agent.rollouts.lanes import Lanes, Policy, Steps
-from reinforced.agent.rollouts.task import Task
+from reinforced.agent.rollouts.general import GeneralRunner
+from reinforced.agent.rollouts.lanes import Lanes
+from reinforced.agent.rollouts.steps import Steps
+from reinforced.agent.run.heartbeat import Heartbeat
+from reinforced.environments.task import Task
 
 
 class ParallelRunner:
-    def __init__(self, task: Task, keys: Array, horizon: int, pulse: Pulse, processes: int) -> None:
+    def __init__(self, task: Task, keys: Array, horizon: int, heartbeat: Heartbeat, processes: int) -> None:
         edges = [len(keys) * index // processes for index in range(processes + 1)]
         self.shares = [slice(*pair) for pair in pairwise(edges)]
-        self.steps = Steps.create(Lanes.create(keys, task.spaces, task.masked), task.spaces.head(), horizon)
+        self.steps = Steps.create(Lanes.create(keys, task.spaces, task.masked), task.spaces.layout(), horizon)
         with ExitStack() as stack:
             self.helpers = [
-                stack.enter_context(closing(_Helper(task, keys[share], horizon, pulse)))
+                stack.enter_context(closing(_Helper(task, keys[share], horizon, heartbeat)))
                 for share in self.shares[1:]
             ]
             self.local = stack.enter_context(
-                closing(GymnasiumRunner(task, keys[self.shares[0]], horizon, pulse))
+                closing(GeneralRunner(task, keys[self.shares[0]], horizon, heartbeat))
             )
             self.opened = stack.pop_all()
 
@@ -42,10 +44,10 @@ class ParallelRunner:
             helper.ask(method, theirs)
         return [getattr(self.local, method)(*arguments[0]), *(helper.answer() for helper in self.helpers)]
 
-    def run(self, policy: Policy, quota: Array, greedy: bool) -> Steps:
-        parts = self._everywhere("run", [(policy, quota[share], greedy) for share in self.shares])
+    def run(self, actor: Actor, quota: Array, greedy: bool) -> Steps:
+        parts = self._everywhere("run", [(actor, quota[share], greedy) for share in self.shares])
         for share, part in zip(self.shares, parts, strict=True):
-            for whole, array in zip(self.steps, _trimmed(part), strict=True):
+            for whole, array in zip(self.steps, part.trimmed(), strict=True):
                 whole[(share, *map(slice, array.shape[1:]))] = array
         return self.steps
 
@@ -68,11 +70,11 @@ class ParallelRunner:
 
 
 class _Helper:
-    def __init__(self, task: Task, keys: Array, horizon: int, pulse: Pulse) -> None:
+    def __init__(self, task: Task, keys: Array, horizon: int, heartbeat: Heartbeat) -> None:
         # A fork server has none of this process's threads or CUDA state.
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["reinforced.agent.rollouts.preload"])
-        self.env_id, self.pulse = task.id, pulse
+        self.env_id, self.heartbeat = task.id, heartbeat
         self.connection, theirs = context.Pipe()
         # cloudpickle, so that an environment defined in a notebook arrives too.
         self.process = context.Process(target=_serve, args=(theirs, cloudpickle.dumps(task), keys, horizon))
@@ -86,7 +88,7 @@ class _Helper:
     def answer(self) -> Any:
         try:
             while (reply := self.connection.recv()) is None:
-                self.pulse()
+                self.heartbeat()
         except (EOFError, ConnectionError):
             self.process.join()
             raise EnvError(
@@ -110,7 +112,7 @@ def _serve(connection: Connection, task: bytes, keys: Array, horizon: int) -> No
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     due = 0.0
 
-    def pulse() -> None:
+    def heartbeat() -> None:
         nonlocal due
         if (now := time.monotonic()) > due:
             due = now + 0.25
@@ -118,15 +120,10 @@ def _serve(connection: Connection, task: bytes, keys: Array, horizon: int) -> No
 
     with suppress(EOFError, ConnectionError):
         try:
-            with closing(GymnasiumRunner(cloudpickle.loads(task), keys, horizon, pulse)) as runner:
+            with closing(GeneralRunner(cloudpickle.loads(task), keys, horizon, heartbeat)) as runner:
                 while True:
                     method, arguments = connection.recv()
                     reply = getattr(runner, method)(*arguments)
-                    connection.send(_trimmed(reply) if isinstance(reply, Steps) else reply)
+                    connection.send(reply.trimmed() if isinstance(reply, Steps) else reply)
         except (Diverged, EnvError, MemoryError) as error:
             connection.send(error)
-
-
-def _trimmed(steps: Steps) -> Steps:
-    longest = steps.count.max()
-    return Steps(*steps[:3], *(array[:, :longest] for array in steps[3:]))

@@ -1,0 +1,32 @@
+"""A frozen policy in the form that the rollout kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reinforced.agent.kernels import mlp as kernels
+from reinforced.agent.kernels.jit import Array
+from reinforced.agent.kernels.packing import as_rows, pack
+from reinforced.agent.run.frozen import FrozenPolicy
+from reinforced.environments.spaces import ActionLayout
+
+
+class Actor(NamedTuple):
+    mlp: kernels.Mlp
+    layout: ActionLayout
+    std: Array
+
+    @classmethod
+    def of(cls, policy: FrozenPolicy) -> "Actor":
+        return cls(pack(policy.layers, policy.relu, *policy.normalizer), policy.layout, policy.std)
+
+    @property
+    def work(self) -> int:
+        """Multiply-adds for one observation."""
+        return len(self.mlp.weights)
+
+    def outputs(self, observations: Array) -> Array:
+        """[lanes, ...] -> [lanes, outputs]"""
+        outputs = np.empty((len(observations), self.mlp.sizes[-1]), np.float32)
+        kernels.forward(self.mlp, as_rows(observations), kernels.scratch_for(self.mlp), outputs)
+        return outputs

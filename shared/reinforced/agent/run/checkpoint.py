@@ -1,0 +1,53 @@
+"""A run's whole state as one safetensors file of named tensors."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from torch import nn
+
+from reinforced.agent.kernels.jit import Array
+from reinforced.agent.run import format_1
+
+FORMAT_VERSION = 2
+
+Arrays = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    parts: dict[str, Arrays]
+    notes: dict[str, Any]
+
+    def to_bytes(self) -> bytes:
+        notes = json.dumps(self.notes | {"format_version": FORMAT_VERSION}).encode()
+        arrays = {f"{part}/{name}": array for part in self.parts for name, array in self.parts[part].items()}
+        return safetensors.numpy.save(arrays | {"notes": np.frombuffer(notes, np.uint8)})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Checkpoint":
+        arrays = safetensors.numpy.load(data)
+        notes = json.loads(arrays.pop("notes").tobytes())
+        if (version := notes["format_version"]) > FORMAT_VERSION:
+            raise ValueError(f"this checkpoint has format {version}; upgrade reinforced to open it")
+        parts: dict[str, Arrays] = {}
+        for key, array in arrays.items():
+            part, name = key.split("/")
+            parts.setdefault(part, {})[name] = array.copy()
+        return cls(*format_1.upgraded(parts, notes)) if version == 1 else cls(parts, notes)
+
+
+def save(module: nn.Module) -> Arrays:
+    return {name: tensor.numpy(force=True) for name, tensor in module.state_dict().items()}
+
+
+def load(module: nn.Module, arrays: Arrays, but: str = "") -> None:
+    """`but` names a submodule to leave as it is."""
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    if but:
+        tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(f"{but}.")}
+        tensors |= module.get_submodule(but).state_dict(prefix=f"{but}.")
+    module.load_state_dict(tensors)
