@@ -34,7 +34,8 @@ A job's `request` holds what was asked and its `spec` what ran. Posting that spe
 
 ## What follows from a request
 
-Every requested field takes effect, or the request is refused. What you leave out adapts to what you set:
+Every requested field takes effect, or the request is refused. Only a default may be repeated to no effect.
+What you leave out adapts to what you set:
 
 | you set | and so |
 |---|---|
@@ -44,16 +45,16 @@ Every requested field takes effect, or the request is refused. What you leave ou
 | `baseline: none` | `normalize_advantages` is off, since it would subtract a mean |
 | no critic, or `episode` returns | a batch is one whole episode from each environment |
 | more `num_envs` | the batch grows, so that each environment still takes 32 steps in it |
-| a larger batch | the budget grows with it, so that there are as many updates |
+| more steps, or more episodes, in a batch | the budget grows in proportion |
+| hidden layers in place of a table | that network's learning rate is the general one |
 | anything in `stop` | there is no default target. The budget stays, unless you set steps or episodes |
 | `from_job` | `env`, `env_kwargs` and the rest come from that job, and yours are merged in |
 
 The general budget is {defaults.GENERAL_MAX_STEPS:,} steps, and the general target is the environment's reward
-threshold. A field that is empty or null counts as left out, except `max_grad_norm`, where null means no
-clipping. A number or a boolean may be in quotes.
+threshold. A field that is empty or null counts as left out, except that a null `max_grad_norm` means no
+clipping, and a null `target_return` no target. A number or a boolean may be in quotes.
 
-Where the observation is `Discrete`, the policy is a table, unless you ask for hidden layers. The general
-defaults are then:
+Where the observation is `Discrete`, the policy and the critic are tables, and the general defaults are:
 {listed(defaults.general(shipped()["Taxi-v4"])["hyperparameters"])}."""
 
 
@@ -84,13 +85,15 @@ def fields(title: str, model: type[BaseModel]) -> Iterator[str]:
 
 def presets() -> Iterator[str]:
     yield "\n## Presets\n\nEach keeps the last policy and ranks by sampling.\n"
-    specs = {name: resolve({"env": "CartPole-v1", "preset": name}) for name in defaults.presets()}
+    specs = {name: resolve({"env": "Pendulum-v1", "preset": name}) for name in defaults.presets()}
     yield from (f"- `{name}`: {preset['description']}" for name, preset in defaults.presets().items())
     yield from ("\n| | " + " | ".join(f"`{name}`" for name in specs) + " |", "|---" * (len(specs) + 1) + "|")
     settings = [dict(spec.hyperparameters) | dict(spec.stop) for spec in specs.values()]
     for name in settings[0]:
         if name != "max_episode_steps" and any(each[name] is not None for each in settings):
             yield f"| `{name}` | " + " | ".join(code(each[name]) for each in settings) + " |"
+    critic = {k: v for k, v in defaults.of_every_preset().items() if k.startswith(("value_", "gae_"))}
+    yield f"\nA critic that you add to a preset has {listed(critic)}."
 
 
 def tuned() -> Iterator[str]:

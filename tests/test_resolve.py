@@ -182,6 +182,25 @@ def test_max_kl_asks_for_the_natural_gradient():
     assert (chosen.optimizer, chosen.learning_rate) == ("natural", None)
 
 
+def test_an_empty_stop_field_is_left_out_but_a_null_target_is_none():
+    stops = {}, {"max_seconds": None}, {"target_return": None}
+    assert [resolve(cartpole() | {"stop": stop}).stop.target_return for stop in stops] == [490, 490, None]
+
+
+def test_hidden_layers_in_place_of_a_table_change_only_that_networks_rate():
+    table, layered = (
+        resolve({"env": "CliffWalking-v1", "hyperparameters": asked}).hyperparameters
+        for asked in ({}, {"hidden_sizes": [64]})
+    )
+    assert dict(layered) == dict(table) | {"hidden_sizes": [64], "learning_rate": 0.003}
+
+
+def test_the_budget_grows_with_a_batch_in_its_own_unit():
+    assert resolve(cartpole(steps_per_update=4096)).stop.max_steps == 2 * resolve(cartpole()).stop.max_steps
+    assert resolve(cartpole(episodes_per_update=10) | {"preset": "classic"}).stop.max_episodes == 2400
+    assert resolve(cartpole(steps_per_update=20480) | {"preset": "classic"}).stop.max_episodes == 1200
+
+
 OPTIONS = {
     "baseline": st.sampled_from(["none", "mean", "value"]),
     "returns": st.sampled_from(["episode", "to_go", "weighted_to_go"]),

@@ -8,6 +8,7 @@ import torch
 from gymnasium import spaces
 from torch.nn.utils import parameters_to_vector
 
+from reinforced.agent.optimizers.probe import Probe
 from tests.agent.reference import Reference, kl
 from tests.agent.toys import (
     ACTION_SPACES,
@@ -95,6 +96,15 @@ def test_a_masked_option_gets_no_step():
     start = matrix.clone()
     assert 0 < run.learner.learn(play(run), decay=1).kl <= run.spec.hyperparameters.max_kl
     assert (matrix != start).any(0).tolist() == [True, False, True, True]
+
+
+@pytest.mark.parametrize("size", [2100, 2310, 200 * 2048])
+def test_the_probe_is_full_and_meets_every_moment_of_an_episode(size):
+    run = trainer("Pendulum-v1", num_envs=1, steps_per_update=size)
+    batch, policy = play(run), run.learner.policy
+    probe = Probe(policy, batch, policy(batch.observations, batch.masks, batch.recorded), 2048)
+    assert len(probe.rows.unique()) == 2048
+    assert len(batch.ages[probe.rows].unique()) == 200
 
 
 def test_the_limit_shrinks_with_the_schedule():

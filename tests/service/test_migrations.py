@@ -5,10 +5,13 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
+import safetensors.numpy
 import sqlalchemy as sa
 from alembic import command
 
+from reinforced.agent.trainer import Trainer
 from reinforced.settings import Settings
 from reinforced.store import jobs, sweeps
 from reinforced.store.database import Database
@@ -76,6 +79,24 @@ def test_old_jobs_are_found_by_name_parent_and_tag_and_keep_their_objects(bare_d
     [policy] = (each for each in json.loads(parent["artifacts"]) if each["name"] == "policy.safetensors")
     assert attempt.checkpoint == StoredObject(key=child["checkpoint"])
     assert attempt.inheritance == Inheritance(checkpoint={"key": parent["checkpoint"]}, policy=policy)
+
+
+@pytest.mark.parametrize("index", [0, 1], ids=["discrete", "continuous"])
+def test_an_old_job_that_waits_to_train_on_starts_from_its_parents_policy(bare_db, old, tmp_path, index):
+    parent, child = old["jobs"][index], old["jobs"][2]
+    child.update(
+        spec=parent["spec"], env="CartPole-v1", checkpoint=None, parent_checkpoint=parent["checkpoint"]
+    )
+    edit(child, "spec", from_job=parent["id"])
+    migrate(bare_db, old)
+    attempt = claim(bare_db)
+    saved = attempt.inheritance.checkpoint, attempt.inheritance.policy
+    checkpoint, published = ((tmp_path / "old/artifacts" / each.key).read_bytes() for each in saved)
+    run = Trainer(attempt.spec)
+    run.inherit(checkpoint, published)
+    for name, array in run.learner.policy.freeze().arrays.items():
+        np.testing.assert_allclose(array, safetensors.numpy.load(published)[name], rtol=1e-6)
+    assert next(run.train()).metrics.update == 1
 
 
 def test_an_old_sweep_keeps_its_scores_and_learns_what_was_implied_and_deleted(bare_db, old):

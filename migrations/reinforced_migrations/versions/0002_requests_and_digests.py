@@ -92,6 +92,8 @@ def _columns(
         policies = (each for each in json.loads(artifacts or "[]") if each["name"] == "policy.safetensors")
         inheritance = json.dumps({"checkpoint": {"key": parent_checkpoint}, "policy": next(policies, None)})
     fields["hyperparameters"]["max_kl"] = None
+    if fields["from_job"]:  # it kept its parent's deviation, whatever its spec said
+        fields["hyperparameters"]["initial_std"] = None
     return {
         "spec": json.dumps(fields, separators=(",", ":")),
         "name": fields["name"].casefold(),

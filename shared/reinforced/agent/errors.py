@@ -9,7 +9,7 @@ class Diverged(ArithmeticError):
     """Learning produced a number that is not finite."""
 
     @classmethod
-    def in_the(cls, what: str, rate: str = "learning_rate") -> "Diverged":
+    def in_the(cls, what: str, rate: str = "learning_rate or max_kl") -> "Diverged":
         return cls(f"training diverged: the {what} is no longer finite; lower {rate}")
 
 

@@ -1,6 +1,5 @@
 """The size of a batch, and the budget that goes with it, from whichever part of them a request sets."""
 
-import math
 from typing import Any
 
 from reinforced.spec import limits
@@ -28,11 +27,12 @@ def fitted(wanted: Values, inherited: Values, values: Values) -> Values:
 
 
 def budget(stop: Values, inherited: Values, values: Values) -> Values:
-    """An inherited budget grows with the batch, so that the run keeps its number of updates."""
-    if values["steps_per_update"]:
-        growth = values["steps_per_update"] / (inherited["steps_per_update"] or math.inf)
+    """An inherited budget grows with the batch. One of steps counts as an episode for each environment."""
+    unit = "episodes_per_update" if inherited["episodes_per_update"] else "steps_per_update"
+    if values[unit]:
+        growth = values[unit] / inherited[unit]
     else:
-        growth = values["episodes_per_update"] / (inherited["episodes_per_update"] or inherited["num_envs"])
+        growth = (values["episodes_per_update"] or 0) / inherited["num_envs"]
     return {
         name: min(round(stop[name] * max(growth, 1)), limits.MAX_STEPS)
         for name in ("max_steps", "max_episodes")

@@ -38,8 +38,9 @@ def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: 
         base = parent.model_dump(include={"hyperparameters", "stop", "keep", "evaluation"})
     else:
         base = defaults.tuned(env)
-        if env.is_tabular and wanted.get("hidden_sizes"):  # a table's rates would wreck a network
-            base["hyperparameters"] = {}
+        for layers, rate in ("hidden_sizes", "learning_rate"), ("value_hidden_sizes", "value_learning_rate"):
+            if env.is_tabular and wanted.get(layers):  # a table's rate would wreck a network
+                del base["hyperparameters"][rate]
 
     inherited = _GENERAL | base.get("hyperparameters", {})
     if parent:
@@ -135,7 +136,7 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
         values["returns"] = "to_go"
     if "loss_average" in wanted:
         values["update"] = "batch"
-    if wanted.get("baseline") == "none" != inherited["baseline"]:
+    if wanted.get("baseline") == "none" and inherited["baseline"] != "none":
         # Normalising subtracts the batch's mean, which is a baseline.
         values["normalize_advantages"] = wanted.get("normalize_advantages", False)
     if not env.is_continuous:
@@ -151,13 +152,14 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
 
 
 def _stop(asked: Values, default: Values, budget: Values) -> Values:
+    asked = {name: value for name, value in asked.items() if value is not None or name == "target_return"}
     if asked.get("max_steps") or asked.get("max_episodes"):
         return asked
     return (asked or default) | budget
 
 
 def _without_effect(wanted: Values, inherited: Values, spec: Spec, env: EnvInfo) -> Iterator[Fault]:
-    """A default may be repeated, as a complete spec does. Any other value is a mistake."""
+    """A default may be repeated, as specs saved from 0.1.0 do with the presets'. Any other is a mistake."""
     settings = spec.hyperparameters
     useless = {
         "initial_std": not env.is_continuous and f"{env.id} has discrete actions",

@@ -11,16 +11,18 @@ from reinforced.agent.optimizers.probe import Probe
 _EPSILON = 1e-8
 
 
-class Sgd(Optimizer):
+class FirstOrder(Optimizer):
     def __init__(self, trained: nn.Module, learning_rate: float) -> None:
         super().__init__(trained)
         self.learning_rate = learning_rate
 
+
+class Sgd(FirstOrder):
     def step(self, gradient: Tensor, decay: float, probe: Probe | None = None) -> None:
         self.weights.sub_(gradient, alpha=self.learning_rate * decay)
 
 
-class RmsProp(Sgd):
+class RmsProp(FirstOrder):
     square: Tensor
 
     def __init__(self, trained: nn.Module, learning_rate: float) -> None:
@@ -32,7 +34,7 @@ class RmsProp(Sgd):
         self.weights.addcdiv_(gradient, size, value=-self.learning_rate * decay)
 
 
-class Adam(Sgd):
+class Adam(FirstOrder):
     mean: Tensor
     square: Tensor
     steps: Tensor
@@ -53,4 +55,4 @@ class Adam(Sgd):
         self.weights.addcdiv_(self.mean.lerp_(gradient, 0.1), size, value=-rate)
 
 
-BY_NAME: dict[str, type[Sgd]] = {"sgd": Sgd, "rmsprop": RmsProp, "adam": Adam}
+BY_NAME: dict[str, type[FirstOrder]] = {"sgd": Sgd, "rmsprop": RmsProp, "adam": Adam}

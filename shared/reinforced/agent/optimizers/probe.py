@@ -1,11 +1,10 @@
 """Measures how far an update moves the policy."""
 
-import math
-
+import numpy as np
 import torch
 
 from reinforced.agent.policy import Policy
-from reinforced.agent.policy.distributions import Distribution
+from reinforced.agent.policy.distributions import Distribution, Rows
 from reinforced.agent.rollouts.batch import Batch
 
 
@@ -13,10 +12,11 @@ class Probe:
     """At most `steps` steps, spread over a batch, and what the policy made of them before the update."""
 
     def __init__(self, policy: Policy, batch: Batch, played: Distribution, steps: int) -> None:
-        stride = -(-len(batch) // steps)
-        while math.gcd(stride, len(batch)) > 1:  # or it might meet the same few moments of every episode
-            stride += 1
-        self.policy, self.batch, self.rows = policy, batch, slice(None, None, stride)
+        self.policy, self.batch = policy, batch
+        self.rows: Rows = slice(None)
+        if len(batch) > steps:
+            # From the first step to the last. A whole stride might meet the same moment of every episode.
+            self.rows = batch.tensor(np.arange(steps) * (len(batch) - 1) // (steps - 1))
         self.observations, self.masks = batch.observations[self.rows], batch.masks[self.rows]
         self.before = played.at(self.rows)
 

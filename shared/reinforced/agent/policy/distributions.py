@@ -7,6 +7,8 @@ from typing import Protocol, Self
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+Rows = slice | Tensor
+
 
 class Distribution(Protocol):
     def log_prob(self, actions: Tensor) -> Tensor:
@@ -18,7 +20,7 @@ class Distribution(Protocol):
     def kl(self, other: Self) -> Tensor:
         """KL(self || other): [steps]"""
 
-    def at(self, rows: slice) -> Self:
+    def at(self, rows: Rows) -> Self:
         """Some steps' distributions as they are now, outside autograd."""
 
 
@@ -38,7 +40,7 @@ class Gaussian:
         z, narrowing = (self.means - other.means) * (-other.log_std).exp(), 2 * (self.log_std - other.log_std)
         return 0.5 * (_sum_parts(z * z) + (narrowing.expm1() - narrowing).sum())
 
-    def at(self, rows: slice) -> "Gaussian":
+    def at(self, rows: Rows) -> "Gaussian":
         return Gaussian(self.means.detach()[rows], self.log_std.detach().clone())
 
 
@@ -58,7 +60,7 @@ class Bernoulli:
         ours, theirs = self.logits, other.logits
         return _sum_parts((logsigmoid(ours) - logsigmoid(theirs)).addcmul((-ours).sigmoid(), theirs - ours))
 
-    def at(self, rows: slice) -> "Bernoulli":
+    def at(self, rows: Rows) -> "Bernoulli":
         return Bernoulli(self.logits.detach()[rows])
 
 
@@ -75,7 +77,7 @@ class Categorical:
     def kl(self, other: "Categorical") -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum((0, 1))
 
-    def at(self, rows: slice) -> "Categorical":
+    def at(self, rows: Rows) -> "Categorical":
         return Categorical(self.log_probs.detach()[..., rows])
 
 
