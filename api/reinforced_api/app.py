@@ -37,7 +37,7 @@ def create_app(
     app.extensions["reinforced"] = Context(
         settings=settings,
         db=db,
-        objects=Objects(settings),
+        objects=Objects(settings, db),
         queue=queue.celery_app(settings),
         watcher=Watcher(db, stopping),
         sweep_polls=SweepPolls(db),

@@ -19,7 +19,6 @@ from gunicorn.workers.gthread import ThreadWorker
 from reinforced import queue
 from reinforced.chores import once, reconciler
 from reinforced.settings import Settings
-from reinforced.store import location
 from reinforced_api.app import create_app
 
 _MAX_CONNECTIONS = 2000
@@ -92,7 +91,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         app = create_app(self._settings, self._awaited_workers, stopping=lambda: not self._worker.alive)
         context = app.extensions["reinforced"]
         reconciler.start(self._settings, context.db, context.objects, until=threading.Event())
-        once(lambda: location.record(context.db, self._settings))
+        once(context.objects.marker.require)  # marks a new store, and logs a wrong one
         queue.ring(context.queue, "cpu")  # so that the first job does not pay for Celery's start
         return app
 

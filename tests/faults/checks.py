@@ -65,9 +65,10 @@ def no_object_is_missing_or_left_over(stack):
         return not stack.ledger.query("UPDATE litter SET due_at = 0 RETURNING job_id")
 
     eventually(is_tidy, pause=0.5)
-    needed = set()
+    needed = {row.marker for row in stack.ledger.query("SELECT marker FROM artifact_store")}
     for job in stack.ledger.query("SELECT checkpoint, artifacts FROM jobs"):
         needed |= {stored["key"] for stored in [json.loads(job.checkpoint), *json.loads(job.artifacts)]}
     stored = {meta["path"] for meta in obstore.list(stack.seaweedfs.store(stack.artifacts_url)).collect()}
+    markers = {key for key in stored if key.startswith("marker/")}  # a start in an outage may leave a spare
     yield from (f"the object {key} is missing" for key in needed - stored)
-    yield from (f"the object {key} was left behind" for key in stored - needed)
+    yield from (f"the object {key} was left behind" for key in stored - needed - markers)

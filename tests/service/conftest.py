@@ -31,7 +31,7 @@ def http(db, tmp_path):
 
 
 @pytest.fixture(params=["folder", "s3"])
-def objects(request, tmp_path, monkeypatch):
+def objects(request, db, tmp_path, monkeypatch):
     """An empty object store of each kind."""
     url = None
     if request.param == "s3":
@@ -39,7 +39,7 @@ def objects(request, tmp_path, monkeypatch):
         url = server.create_prefix()
         for name, value in server.aws.items():
             monkeypatch.setenv(name, value)
-    return Objects(Settings(data_dir=tmp_path, artifacts_url=url))
+    return Objects(Settings(data_dir=tmp_path, artifacts_url=url), db)
 
 
 @pytest.fixture(scope="module")

@@ -106,7 +106,7 @@ def test_a_lost_replay_is_made_again_on_request_and_a_sound_one_is_not(unruly):
 @pytest.fixture
 def context(db, tmp_path):
     settings = Settings(data_dir=tmp_path)
-    return Context("worker", settings, db, Objects(settings), stopping=None)
+    return Context("worker", settings, db, Objects(settings, db), stopping=None)
 
 
 def next_attempt(context, checkpoint, artifacts=()):

@@ -17,6 +17,8 @@ from tests.processes import free_port
 from tests.service.links import answering, slow_link
 from tests.service.samples import claim, queue_job, result_of, save_of
 
+on_sqlite = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+
 
 def finished_job(db, objects):
     """A job that also has the objects of an attempt that died."""
@@ -43,6 +45,7 @@ def count(db, table):
     return db.value(sa.select(sa.func.count()).select_from(table))
 
 
+@on_sqlite
 def test_objects_come_back_whole(objects):
     data = os.urandom(6_000_000)  # many pieces
     stored = objects.put_all("job/1.", {"big": data})["big"]
@@ -55,6 +58,7 @@ def test_objects_come_back_whole(objects):
 
 
 @pytest.mark.parametrize("size", [100, 1_000_000])
+@on_sqlite
 def test_an_object_that_was_emptied_cut_altered_or_lengthened_gives_no_byte(objects, size):
     data = os.urandom(size)
     stored = objects.put_all("job/", {"file": data})["file"]
@@ -65,8 +69,9 @@ def test_an_object_that_was_emptied_cut_altered_or_lengthened_gives_no_byte(obje
                 read(stored)
 
 
-def test_a_stream_holds_little_and_never_completes_if_its_object_changes_under_it(tmp_path):
-    objects = Objects(Settings(data_dir=tmp_path))
+@on_sqlite
+def test_a_stream_holds_little_and_never_completes_if_its_object_changes_under_it(db, tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path), db)
     stored = objects.put_all("job/", {"file": os.urandom(20_000_000)})["file"]
     tracemalloc.start()
     pieces = objects.stream(stored)
@@ -81,17 +86,18 @@ def test_a_stream_holds_little_and_never_completes_if_its_object_changes_under_i
 
 
 @pytest.fixture
-def s3(seaweedfs, monkeypatch):
+def s3(db, seaweedfs, monkeypatch):
     """Opens a store with some of its settings changed."""
 
     def open_store(url=f"s3://{seaweedfs.BUCKET}/changed", **changes):
         for name, value in (seaweedfs.aws | changes).items():
             monkeypatch.setenv(name, value)
-        return Objects(Settings(artifacts_url=url))
+        return Objects(Settings(artifacts_url=url), db)
 
     return open_store
 
 
+@on_sqlite
 def test_a_wrong_bucket_key_or_region_is_unusable_and_loses_no_object(s3):
     stored = s3().put_all("job/", {"file": b"safe"})["file"]
     s3().check()
@@ -108,6 +114,7 @@ def test_a_wrong_bucket_key_or_region_is_unusable_and_loses_no_object(s3):
                 objects.get(stored)
 
 
+@on_sqlite
 def test_a_store_that_is_down_is_neither_unusable_nor_has_it_lost_an_object(s3):
     stored = s3().put_all("job/", {"file": b"safe"})["file"]
     with answering(404) as proxy_with_no_route, answering(503) as busy:
@@ -119,14 +126,16 @@ def test_a_store_that_is_down_is_neither_unusable_nor_has_it_lost_an_object(s3):
                 objects.get(stored)
 
 
-def test_a_folder_that_is_gone_as_a_whole_is_down(tmp_path):
-    objects = Objects(Settings(data_dir=tmp_path))
+@on_sqlite
+def test_a_folder_that_is_gone_as_a_whole_is_down(db, tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path), db)
     stored = objects.put_all("job/", {"file": b"safe"})["file"]
     (tmp_path / "artifacts").rename(tmp_path / "unmounted")
     with pytest.raises(Unavailable):
         objects.get(stored)
 
 
+@on_sqlite
 def test_an_upload_on_a_slow_link_may_outlast_the_patience_for_an_answer(s3, seaweedfs, monkeypatch):
     monkeypatch.setattr(bucket, "_PATIENCE_SECONDS", 0.5)
     data = os.urandom(4_500_000)
@@ -135,18 +144,19 @@ def test_an_upload_on_a_slow_link_may_outlast_the_patience_for_an_answer(s3, sea
     assert s3().get(stored) == data
 
 
-@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+@on_sqlite
 def test_the_half_of_an_upload_that_a_killed_worker_left_goes_with_its_job(db, tmp_path):
-    objects = Objects(Settings(data_dir=tmp_path))
+    objects = Objects(Settings(data_dir=tmp_path), db)
     job_id = finished_job(db, objects)
     (tmp_path / "artifacts" / job_id / "1.1.policy.onnx#1").write_bytes(b"as 0.1.0 staged it")
     delete(db, job_id)
     collect(db, objects)
-    assert not any((tmp_path / "artifacts").iterdir())
+    assert [path.name for path in (tmp_path / "artifacts").iterdir()] == ["marker"]
 
 
-def test_a_failed_upload_leaves_none_of_its_siblings_in_flight(tmp_path):
-    objects = Objects(Settings(data_dir=tmp_path))
+@on_sqlite
+def test_a_failed_upload_leaves_none_of_its_siblings_in_flight(db, tmp_path):
+    objects = Objects(Settings(data_dir=tmp_path), db)
     (tmp_path / "artifacts/job/blocked").mkdir(parents=True)
     with pytest.raises(Unavailable):
         objects.put_all("job/", {"blocked": b"", "slow": bytes(50_000_000)})

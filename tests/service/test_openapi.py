@@ -35,7 +35,7 @@ def test_schemathesis_finds_no_fault(tmp_path, postgresql):
         db = Database(settings)
         workers.register(db, "worker", CPU_WORKER, 600)
         attempt = claim(db)
-        stored = Objects(settings).put_all(f"{attempt.job_id}/", {"policy.onnx": b"policy"})
+        stored = Objects(settings, db).put_all(f"{attempt.job_id}/", {"policy.onnx": b"policy"})
         lifecycle.finish(db, attempt, save_of(artifacts=stored.values()), result_of(), None)
         db.engine.dispose()
         real_ids = f'job_id = "{attempt.job_id}"\nsweep_id = "{sweep["id"]}"\n"path.name" = "policy.onnx"'

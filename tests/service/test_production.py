@@ -102,16 +102,16 @@ def test_a_job_outlasts_the_object_store(stack, undisturbed, seaweedfs):
 @pytest.mark.parametrize(
     ("url", "reason"),
     [
-        ("s3://misspelt", "s3://misspelt: NoSuchBucket"),
-        ("s3://reinforced/elsewhere", "s3://reinforced/elsewhere: the API looks for them in s3://"),
-        ("", "a folder: the API looks for them in s3://"),
+        ("s3://misspelt", "cannot keep artifacts in s3://misspelt: NoSuchBucket"),
+        ("s3://reinforced/elsewhere", "s3://reinforced/elsewhere lacks marker/"),
+        ("", "artifacts lacks marker/"),
     ],
 )
 def test_a_worker_with_the_wrong_object_store_refuses_to_start(stack, url, reason):
     with ExitStack() as running:
         worker = running.push(Worker(**stack.options | {"artifacts_url": url})).start(wait=False)
         assert worker.popen.wait(30) == 1
-    assert f"Error: cannot keep artifacts in {reason}" in worker.log()
+    assert reason in worker.log().partition("Error: ")[2]
 
 
 def test_a_worker_whose_object_store_is_down_waits_for_it_and_can_be_stopped(stack, seaweedfs):

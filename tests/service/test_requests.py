@@ -182,7 +182,7 @@ def test_stalled_downloads_leave_room_for_other_requests(tmp_path):
         job_id = service.submit(BRIEF)
         settings = Settings(data_dir=service.data_dir)
         db = Database(settings)
-        stored = Objects(settings).put_all(
+        stored = Objects(settings, db).put_all(
             f"{job_id}/", {"policy.onnx": bytes(20_000_000), "policy.json": b"{}"}
         )
         lifecycle.finish(db, claim(db), save_of(artifacts=stored.values()), None, None)

@@ -23,7 +23,7 @@ def main(worker_id: str, slots: int, supervised: bool) -> None:
     if supervised:
         stop_with_supervisor()
     try:
-        service.run(capacity.shared(Settings(), slots), worker_id, supervised)
+        service.run(capacity.shared(Settings(), slots), worker_id)
     except Unusable as error:
         sys.exit(f"Error: {error}")
     except Died as death:

@@ -13,7 +13,7 @@ from celery.worker import state
 from reinforced import queue
 from reinforced.chores import every, reconciler
 from reinforced.settings import Settings
-from reinforced.store import Unavailable, location, workers
+from reinforced.store import Unavailable, workers
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
 from reinforced_worker import replay
@@ -27,10 +27,11 @@ _SHUTDOWN_SECONDS = 9
 _BROKER_PATIENCE_SECONDS = 5
 
 
-def run(settings: Settings, worker_id: str, supervised: bool) -> None:
-    context = Context(worker_id, settings, Database(settings), Objects(settings), threading.Event())
+def run(settings: Settings, worker_id: str) -> None:
+    db = Database(settings)
+    context = Context(worker_id, settings, db, Objects(settings, db), threading.Event())
     _stop_on_signals(context.stopping)
-    if not _await_object_store(context, supervised):
+    if not _await_object_store(context):
         return
     reconciler.start(settings, context.db, context.objects, until=context.stopping)
     trainer = TrainerProcess(settings)
@@ -59,13 +60,11 @@ def run(settings: Settings, worker_id: str, supervised: bool) -> None:
         log.info("worker stopped")
 
 
-def _await_object_store(context: Context, supervised: bool) -> bool:
+def _await_object_store(context: Context) -> bool:
     """Only its answer shows that the settings are right. False if the worker is told to stop first."""
     for tries in itertools.count():
         try:
             context.objects.check()
-            if not supervised:  # `serve` gives its parts the same settings, and starts them at once
-                location.check(context.db, context.settings)
             return True
         except Unavailable as error:
             if tries % 20 == 0:

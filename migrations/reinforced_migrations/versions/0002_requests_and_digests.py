@@ -1,8 +1,8 @@
 """A job keeps its request, its name and its parent, and names each of its objects with a digest.
 
 Its seed and its score get columns, and tags are indexed by digest. A sweep keeps all that differs between its
-groups, counts its deleted jobs, and holds the tags that its jobs share. The API records where it looks for
-artifacts. A spec gains `max_kl`.
+groups, counts its deleted jobs, and holds the tags that its jobs share. The object store's marker is
+recorded. A spec gains `max_kl`.
 """
 
 import hashlib
@@ -41,7 +41,7 @@ def upgrade() -> None:
     op.create_table(
         "artifact_store",
         sa.Column("number", sa.Integer(), autoincrement=False),
-        sa.Column("location", sa.Text(), nullable=False),
+        sa.Column("marker", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("number", name="pk_artifact_store"),
     )
 

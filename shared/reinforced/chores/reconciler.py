@@ -73,6 +73,7 @@ def collect_litter(db: Database, objects: Objects) -> None:
     numbers = [row.number for row in db.rows(sa.select(litter.c.number).where(due).limit(_BATCH))]
     if not numbers:
         return
+    objects.marker.require()  # in any other store, there would seem to be nothing to remove
     # Postponing claims them, and brings back whichever is not done.
     postpone = litter.update().where(litter.c.number.in_(numbers), due).values(due_at=Now() + _RETRY_SECONDS)
     claimed = db.rows(postpone.returning(litter.c.number, litter.c.job_id))

@@ -26,6 +26,13 @@ class DiskFull(Unavailable):
     advice = "delete some jobs, or free some space there"
 
 
+class WrongStore(Unavailable):
+    """Its objects may be safe elsewhere, as when a folder is not mounted."""
+
+    state = "is not the one that the jobs were saved in"
+    advice = "the service's log says how to mend that"
+
+
 class Unusable(Exception):
     """The settings name an object store that cannot be used, and waiting will not mend that."""
 

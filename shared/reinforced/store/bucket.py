@@ -27,6 +27,9 @@ class Bucket:
         self._client = cache(partial(_client, url))
         self._store = self._client(_PATIENCE_SECONDS)
 
+    def __str__(self) -> str:
+        return self._url
+
     def check(self) -> None:
         try:
             self.keys("no-job")

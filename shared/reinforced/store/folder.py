@@ -25,6 +25,9 @@ class Folder:
                 self._root.mkdir(exist_ok=True)
                 disk.make_private(self._root)
 
+    def __str__(self) -> str:
+        return str(self._root)
+
     def check(self) -> None:
         with self._usable():
             TemporaryFile(dir=self._root).close()
@@ -32,7 +35,8 @@ class Folder:
     def write(self, key: str, data: bytes) -> None:
         path = self._root / key
         with _reaching():
-            disk.require_room_to_grow(ARTIFACT_STORE, self._root, len(data))
+            if data:  # the marker is empty, and a full disk cannot be tidied without it
+                disk.require_room_to_grow(ARTIFACT_STORE, self._root, len(data))
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(data)
             for each in path, path.parent, self._root:  # a row must not outlast its file in a power cut

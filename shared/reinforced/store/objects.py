@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from reinforced.settings import Settings
-from reinforced.store import Lost
+from reinforced.store import Lost, Unusable, WrongStore
 from reinforced.store.bucket import Bucket
+from reinforced.store.database import Database
 from reinforced.store.folder import Folder
+from reinforced.store.marker import Marker
 from reinforced.store.tables import StoredArtifact, StoredObject
 
 _PIECE_BYTES = 256 * 1024
@@ -17,13 +19,18 @@ _PIECE_BYTES = 256 * 1024
 class Objects:
     """An object that is missing or damaged raises Lost, and any other failure Unavailable."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, db: Database) -> None:
         self._place = Bucket(settings.bucket_url) if settings.bucket_url else Folder(settings)
+        self.marker = Marker(db, self._place)
         self._uploads = ThreadPoolExecutor(4, "upload")
 
     def check(self) -> None:
         """Raises Unusable if the settings are wrong, and Unavailable if that cannot be told yet."""
         self._place.check()
+        try:
+            self.marker.require()
+        except WrongStore as error:
+            raise Unusable(str(error)) from None
 
     def put_all(self, prefix: str, files: Mapping[str, bytes]) -> dict[str, StoredArtifact]:
         """Store files side by side, each under the prefix and its name."""
@@ -33,6 +40,7 @@ class Objects:
             self._place.write(key, data)
             return StoredArtifact(name=name, key=key, size=len(data), sha256=hashlib.sha256(data).hexdigest())
 
+        self.marker.require()
         uploads = {name: self._uploads.submit(put, name) for name in files}
         wait(uploads.values())  # even if one fails: a straggler could land after its job has been tidied
         return {name: upload.result() for name, upload in uploads.items()}
@@ -61,9 +69,9 @@ class Objects:
                     yield held
                 digest.update(held := piece)
         except FileNotFoundError:
-            # A missing bucket or a proxy's 404 reads the same, but fails a listing.
-            self.keys(stored.key.partition("/")[0])
+            self.marker.require()  # another store, a missing bucket or a proxy's 404 reads the same
             raise Lost(f"{stored.key} is missing") from None
         if stored.sha256 not in (None, digest.hexdigest()):
+            self.marker.require()
             raise Lost(f"{stored.key} does not match its SHA-256")
         yield held

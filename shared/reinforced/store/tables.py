@@ -180,12 +180,12 @@ litter = sa.Table(
     sqlite_autoincrement=True,
 )
 
-# One row, from the API that started last.
+# One row, with the key of the object that marks the store.
 artifact_store = sa.Table(
     "artifact_store",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("location", sa.Text, nullable=False),
+    sa.Column("marker", sa.Text, nullable=False),
 )
 
 workers = sa.Table(
