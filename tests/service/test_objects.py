@@ -1,6 +1,7 @@
 """Objects, their damage and their removal, on both databases and both stores."""
 
 import hashlib
+import json
 import os
 import tracemalloc
 
@@ -14,6 +15,7 @@ from reinforced.spec.resolve import resolve
 from reinforced.store import Lost, Unavailable, Unusable, bucket, jobs, lifecycle, sweeps, tables
 from reinforced.store.objects import Objects
 from tests.processes import free_port
+from tests.servers import SeaweedFS
 from tests.service.links import answering, slow_link
 from tests.service.samples import claim, queue_job, result_of, save_of
 
@@ -112,6 +114,29 @@ def test_a_wrong_bucket_key_or_region_is_unusable_and_loses_no_object(s3):
                 objects.check()
             with pytest.raises(Unavailable):
                 objects.get(stored)
+
+
+@on_sqlite
+def test_a_key_that_can_only_read_is_unusable_and_a_check_leaves_only_the_marker(db, tmp_path, monkeypatch):
+    server, rights = SeaweedFS(), {"reinforced": ["Admin"], "reader": ["Read", "List"]}
+    identities = [
+        {"name": name, "credentials": [{"accessKey": name, "secretKey": server.secret}], "actions": actions}
+        for name, actions in rights.items()
+    ]
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": identities}))
+    server.command.append(f"-s3.config={tmp_path / 's3.json'}")
+    settings = Settings(artifacts_url=server.create_prefix())
+    for name, value in server.aws.items():
+        monkeypatch.setenv(name, value)
+    with server:
+        Objects(settings, db).check()
+        [left] = server.store(settings.artifacts_url).list().collect()
+        assert left["path"].startswith("marker/")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "reader")
+        reader = Objects(settings, db)
+        reader.marker.require()
+        with pytest.raises(Unusable, match="AccessDenied"):
+            reader.check()
 
 
 @on_sqlite

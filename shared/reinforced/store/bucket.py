@@ -14,6 +14,7 @@ from reinforced.store import ARTIFACT_STORE, Unavailable, Unusable
 
 _PATIENCE_SECONDS = 20
 _SLOWEST_BYTES_PER_SECOND = 4096
+_PROBE = "probe"  # always the same, so that a check clears away what an interrupted one left
 
 # obstore gives every failed listing the same type. These are S3's own refusals, which no outage resembles.
 _REFUSAL = re.compile(
@@ -32,12 +33,15 @@ class Bucket:
 
     def check(self) -> None:
         try:
-            self.keys("no-job")
+            self.keys("no-job")  # first, since a write may create a misspelt bucket
+            self.write(_PROBE, b"probe")
+            self.delete(_PROBE)
         except Unavailable as error:
             if refusal := _REFUSAL.search(str(error.__cause__)):
                 raise Unusable(
                     f"cannot keep artifacts in {self._url}: {refusal[1] or refusal[2]}; "
-                    "check REINFORCED_ARTIFACTS_URL, AWS_REGION and the other AWS_* variables"
+                    "check REINFORCED_ARTIFACTS_URL, AWS_REGION and the other AWS_* variables, "
+                    "and that the key may list, write and delete"
                 ) from error
             raise
 
