@@ -27,6 +27,6 @@ def upgrade(db: Database) -> None:
         config = alembic_config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-    # The first time rebuilds the file, which is best done while nothing runs. The reconciler tries again.
+    # Only here, while nothing else runs. Until it succeeds, the file reuses its room but gives none back.
     with suppress(Unavailable):
-        db.shrink()
+        db.make_shrinkable()

@@ -5,6 +5,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
+import sqlalchemy as sa
 
 from reinforced.settings import Settings
 from reinforced.store import lifecycle
@@ -65,6 +66,16 @@ def test_a_full_disk_is_named_and_deleting_a_job_ends_it(disk, tmp_path):
         service.http.delete(f"/v1/jobs/{large}").raise_for_status()
         eventually(lambda: (disk / "reinforced.db").stat().st_size < before - 50 * MB, seconds=30)
         assert service.run(BRIEF)["status"] == "succeeded"
+
+
+def test_only_an_upgrade_rebuilds_the_file(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/stored/0.1.0.tar.gz", tmp_path, filter="data")
+    db, can_shrink = Database(Settings(data_dir=tmp_path)), sa.text("SELECT * FROM pragma_auto_vacuum")
+    db.shrink()
+    assert not db.value(can_shrink)
+    upgrade(db)
+    assert db.value(can_shrink)
+    db.engine.dispose()
 
 
 def test_with_no_room_at_all_serve_stops_and_says_why(disk, tmp_path):

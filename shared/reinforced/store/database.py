@@ -111,6 +111,11 @@ class Database:
             with self.read() as connection:
                 self._file.shrink(connection)
 
+    def make_shrinkable(self) -> None:
+        if self._file:
+            with self.read() as connection:
+                self._file.make_shrinkable(connection)
+
     def keep_reserve(self) -> None:
         if self._file:
             self._file.reserve.lay_in()

@@ -55,8 +55,12 @@ class File:
             for _ in range(_SPARE_PAGES, pages.freelist_count, _PAGES_PER_STEP):
                 _rewrite(connection, f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
                 time.sleep(_PAUSE_SECONDS)
-        elif disk.free_bytes(self.folder) > 2 * (pages.page_count - pages.freelist_count) * pages.page_size:
-            # A file learns to shrink by being rebuilt once, through a copy of its rows and then the log.
+
+    def make_shrinkable(self, connection: sa.Connection) -> None:
+        """Rebuild a file that cannot shrink yet. That holds every writer up until it is done."""
+        pages = connection.execute(_PAGES).one()
+        room = 2 * (pages.page_count - pages.freelist_count) * pages.page_size  # a copy, and then the log
+        if not pages.auto_vacuum and disk.free_bytes(self.folder) > room:
             _rewrite(connection, "PRAGMA auto_vacuum=INCREMENTAL; VACUUM")
 
 
