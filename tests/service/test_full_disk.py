@@ -7,12 +7,23 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 
+from reinforced.resources import SweepRequest
 from reinforced.settings import Settings
-from reinforced.store import lifecycle
+from reinforced.spec.resolve import resolve
+from reinforced.store import lifecycle, sweeps, tables
 from reinforced.store.database import Database
 from reinforced_migrations import upgrade
 from tests.processes import ROOT, Reinforced, Service, eventually
-from tests.service.samples import BRIEF, ENDLESS, claim, next_checkpoint, queue_job, result_of, save_of
+from tests.service.samples import (
+    BRIEF,
+    ENDLESS,
+    LONG_TAGS,
+    claim,
+    next_checkpoint,
+    queue_job,
+    result_of,
+    save_of,
+)
 
 MB = 2**20
 
@@ -66,6 +77,19 @@ def test_a_full_disk_is_named_and_deleting_a_job_ends_it(disk, tmp_path):
         service.http.delete(f"/v1/jobs/{large}").raise_for_status()
         eventually(lambda: (disk / "reinforced.db").stat().st_size < before - 50 * MB, seconds=30)
         assert service.run(BRIEF)["status"] == "succeeded"
+
+
+def test_the_largest_sweep_can_be_deleted_from_a_full_disk(disk):
+    db = Database(Settings(data_dir=disk))
+    upgrade(db)
+    request = SweepRequest(base=BRIEF | {"tags": LONG_TAGS}, seeds=list(range(100)))
+    sweep_id = sweeps.create(db, request, [({}, resolve(request.base))] * 50, {}, 10_000)
+    db.keep_reserve()
+    db.engine.dispose()  # which removes the log, whose room could be used again
+    fill(disk)
+    assert sweeps.delete(db, tables.sweeps.c.id == sweep_id)
+    assert not db.rows(sa.select(tables.jobs.c.id).where(tables.jobs.c.sweep_id == sweep_id))
+    db.engine.dispose()
 
 
 def test_only_an_upgrade_rebuilds_the_file(tmp_path):

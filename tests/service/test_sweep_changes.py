@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -133,7 +134,25 @@ def test_pollers_share_one_reading_of_a_sweep_and_each_change_shows_at_once(http
     assert http.get(path).status_code == 404
 
 
-def test_a_cancel_and_a_delete_may_race_each_other_workers_and_heirs(http, db):
+def test_a_delete_that_is_cut_short_leaves_a_cancelled_sweep_to_delete_again(http, db, monkeypatch):
+    monkeypatch.setattr(sweeps, "_BATCH_JOBS", 2)
+    path, deletes = submit(http, seeds=5), itertools.count()
+
+    @sa.event.listens_for(db.engine, "before_execute")
+    def interrupt(_, statement, *__):
+        if isinstance(statement, sa.Delete) and next(deletes):
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        sweeps.delete(db, sa.true())
+    sweep = http.get(path).json()
+    assert (sweep["status"], sweep["counts"]["cancelled"], sweep["deleted_jobs"]) == ("cancelled", 3, 2)
+    assert [http.delete(path).status_code for _ in range(2)] == [204, 404]
+
+
+def test_a_cancel_and_a_delete_may_race_each_other_workers_and_heirs(http, db, monkeypatch):
+    monkeypatch.setattr(sweeps, "_BATCH_JOBS", 16)
+
     def finish(attempt):
         with suppress(lifecycle.Fenced):
             lifecycle.finish(db, attempt, save_of(), result_of(), None)

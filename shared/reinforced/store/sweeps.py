@@ -1,7 +1,7 @@
 """Sweeps: a row that names a set of ordinary jobs. Its status follows from theirs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
@@ -14,6 +14,7 @@ from reinforced.store.database import Database, Now, Row, Where
 from reinforced.store.submissions import Stamp
 from reinforced.store.tables import jobs, sweeps
 
+_BATCH_JOBS = 200
 _SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "deleted", "created_at"])
 _RUNS = sa.select(
     *jobs.c["id", "sweep_group", "status", "seed", "device", "has_target", "score", "steps_to_target"]
@@ -130,17 +131,34 @@ def last_unfinished_job(db: Database, sweep_id: str) -> str | None:
 
 
 def cancel(db: Database, sweep_id: str) -> None:
-    with db.write() as connection:
-        if lifecycle.cancel(connection, jobs.c.sweep_id == sweep_id):
-            connection.execute(sweeps.update().where(sweeps.c.id == sweep_id).values(cancelled=True))
+    for batch in _batches(db, (jobs.c.sweep_id == sweep_id) & lifecycle.UNFINISHED):
+        with db.write() as connection:
+            if lifecycle.cancel(connection, batch):
+                connection.execute(sweeps.update().where(sweeps.c.id == sweep_id).values(cancelled=True))
 
 
 def delete(db: Database, which: Where) -> bool:
-    with db.write() as connection:
-        sweep_ids = connection.scalars(sa.select(sweeps.c.id).where(which)).all()
-        lifecycle.delete(connection, jobs.c.sweep_id.in_(sweep_ids))
-        deleted = connection.execute(sweeps.delete().where(sweeps.c.id.in_(sweep_ids))).rowcount
+    """If this is cut short, the sweep is still there to be deleted again."""
+    deleted = 0
+    for sweep in db.rows(sa.select(sweeps.c.id).where(which)):
+        cancel(db, sweep.id)  # so that what is left of it does not run
+        for batch in _batches(db, jobs.c.sweep_id == sweep.id):
+            with db.write() as connection:
+                lifecycle.delete(connection, batch)
+        with db.write() as connection:
+            deleted += connection.execute(sweeps.delete().where(sweeps.c.id == sweep.id)).rowcount
     return bool(deleted)
+
+
+def _batches(db: Database, which: Where) -> Iterator[Where]:
+    """A transaction's worth each: one for a whole sweep would log more than a full disk's reserve holds.
+
+    The newest come first, so that a worker that is set free finds none of the rest still queued.
+    """
+    numbers = [row.number for row in db.rows(sa.select(jobs.c.number).where(which))]
+    numbers.sort(reverse=True)
+    for start in range(0, len(numbers), _BATCH_JOBS):
+        yield jobs.c.number.in_(numbers[start : start + _BATCH_JOBS])
 
 
 def _summary(row: Row, counts: Counter[Status]) -> SweepSummary:
