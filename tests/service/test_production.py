@@ -145,10 +145,12 @@ def test_a_trainer_killed_from_outside_is_replaced_and_its_job_goes_on(stack, un
     assert stack.api.fingerprint(job_id) == undisturbed
 
 
-def test_a_cancel_takes_effect_even_while_the_object_store_is_frozen(stack, seaweedfs):
+def test_a_cancel_frees_the_worker_even_while_the_object_store_is_frozen(stack, seaweedfs):
     job_id = stack.api.submit(ENDLESS)
     next_checkpoint(stack.api, job_id)
     with down(seaweedfs, "frozen"):
+        eventually(lambda: "the artifact store" in (stack.api.job(job_id)["waiting_for"] or ""))
         stack.api.http.post(f"/v1/jobs/{job_id}/cancel")
         assert stack.api.wait(job_id)["status"] == "cancelled"
+        eventually(lambda: has_logged(stack.worker, "job withdrawn", job_id), seconds=5)
     assert stack.api.download(job_id, "artifacts/policy.onnx")

@@ -3,17 +3,20 @@
 import itertools
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
 import structlog
 
+from reinforced.chores import once
 from reinforced.outcome import Progress
 from reinforced.resources import JobError
-from reinforced.store import Lost, Unavailable, lifecycle
+from reinforced.store import ARTIFACT_STORE, Lost, Unavailable, lifecycle
 from reinforced.store.lifecycle import Attempt, Fenced, Save
 from reinforced.store.series import EPISODES, UPDATES
+from reinforced.store.tables import StoredArtifact
 from reinforced_worker import recovery
 from reinforced_worker.context import Context
 from reinforced_worker.lease import Lease
@@ -27,6 +30,7 @@ T = TypeVar("T")
 
 _TICK_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
+_SLOW_UPLOAD_SECONDS = 3
 
 
 class Supervision:
@@ -46,8 +50,11 @@ class Supervision:
                 self._run_to_an_end()
             except Fenced:
                 log.info("job withdrawn: it was deleted, or its lease ran out")
-                with self._db.write() as connection:
-                    lifecycle.note_litter(connection, [self._attempt.job_id])
+                self._note_litter()
+
+    def _note_litter(self) -> None:
+        with self._db.write() as connection:
+            lifecycle.note_litter(connection, [self._attempt.job_id])
 
     def _run_to_an_end(self) -> None:
         try:
@@ -130,13 +137,28 @@ class Supervision:
         """Keys are never reused, so a worker that was thought dead can overwrite nothing."""
         prefix = f"{self._attempt.job_id}/{self._attempt.number}.{next(self._serials)}."
         files = snapshot.artifacts | ({"checkpoint": snapshot.checkpoint} if snapshot.checkpoint else {})
-        stored = self._persist(partial(self._context.objects.put_all, prefix, files))
+        stored = self._persist(partial(self._put_all, prefix, files))
         checkpoint = stored.pop("checkpoint", None)
         chunks = [
             *EPISODES.pack(snapshot.episodes.first, snapshot.episodes.data),
             *UPDATES.pack(snapshot.updates.first, snapshot.updates.data),
         ]
         return Save(snapshot.progress, chunks, checkpoint, list(stored.values()))
+
+    def _put_all(self, prefix: str, files: dict[str, bytes]) -> dict[str, StoredArtifact]:
+        """A frozen store looks like a slow link for many minutes. Wait only while the job is ours."""
+        pool = ThreadPoolExecutor(1, "save")
+        upload = pool.submit(self._context.objects.put_all, prefix, files)
+        pool.shutdown(wait=False)
+        slow_at = time.monotonic() + _SLOW_UPLOAD_SECONDS
+        while not wait([upload], _TICK_SECONDS).done:
+            if self._lease.lost:
+                # It cannot be called off, and may land after the job has been tidied.
+                upload.add_done_callback(lambda _: once(self._note_litter))
+                raise Fenced
+            if time.monotonic() > slow_at:
+                self._lease.waiting_for = f"{ARTIFACT_STORE}, which is slow to take an upload"
+        return upload.result()
 
     def _persist(self, action: Callable[[], T]) -> T:
         """Outlast an outage, for as long as the job is ours."""

@@ -3,7 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 from reinforced.settings import Settings
 from reinforced.store import Lost, Unusable, WrongStore
@@ -22,7 +22,6 @@ class Objects:
     def __init__(self, settings: Settings, db: Database) -> None:
         self._place = Bucket(settings.bucket_url) if settings.bucket_url else Folder(settings)
         self.marker = Marker(db, self._place)
-        self._uploads = ThreadPoolExecutor(4, "upload")
 
     def check(self) -> None:
         """Raises Unusable if the settings are wrong, and Unavailable if that cannot be told yet."""
@@ -41,8 +40,9 @@ class Objects:
             return StoredArtifact(name=name, key=key, size=len(data), sha256=hashlib.sha256(data).hexdigest())
 
         self.marker.require()
-        uploads = {name: self._uploads.submit(put, name) for name in files}
-        wait(uploads.values())  # even if one fails: a straggler could land after its job has been tidied
+        # This waits for all, even if one fails: a straggler could land after its job has been tidied.
+        with ThreadPoolExecutor(4, "upload") as pool:
+            uploads = {name: pool.submit(put, name) for name in files}
         return {name: upload.result() for name, upload in uploads.items()}
 
     def get(self, stored: StoredObject) -> bytes:
