@@ -143,3 +143,16 @@ def test_a_job_that_ends_before_its_next_save_publishes_an_earlier_policy_only_i
     assert recovery.assignment(context, attempt).checkpoint == b"state"
     lifecycle.finish(context.db, attempt, None, None, None)
     assert jobs.artifacts(context.db, job_id) == ([] if how else [stored["policy.onnx"]])
+
+
+@on_sqlite
+def test_a_parent_that_lost_its_policy_before_it_ended_hands_down_its_checkpoint_alone(context, tmp_path):
+    parent = queue_job(context.db)
+    stored = context.objects.put_all(f"{parent}/", {"checkpoint": b"state", "policy.safetensors": b"policy"})
+    attempt = next_attempt(context, stored["checkpoint"], [stored["policy.safetensors"]])
+    empty(tmp_path / "artifacts" / stored["policy.safetensors"].key)
+    recovery.assignment(context, attempt)
+    lifecycle.finish(context.db, attempt, None, None, None)
+    queue_job(context.db, from_job=parent)
+    child = recovery.assignment(context, claim(context.db))
+    assert (child.parent_checkpoint, child.parent_policy) == (b"state", None)

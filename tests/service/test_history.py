@@ -8,7 +8,7 @@ import pytest
 from reinforced.outcome import Progress, UpdateMetrics
 from reinforced.store import history, lifecycle, tables
 from reinforced.store.series import EPISODES, UPDATES, Series
-from tests.service.samples import claim, episodes, queue_job
+from tests.service.samples import claim, episodes, queue_job, save_of
 
 ROWS = episodes(70_000)
 
@@ -66,6 +66,15 @@ def test_a_history_deleted_halfway_is_an_error_and_not_a_short_one(db, job_id):
         lifecycle.delete(connection, tables.jobs.c.id == job_id)
     with pytest.raises(history.Vanished):
         list(batches)
+
+
+def test_a_read_that_a_fresh_start_overtakes_says_so(db):
+    queue_job(db)
+    attempt = claim(db)
+    lifecycle.save(db, attempt, save_of(count=3))
+    lifecycle.start_over(db, attempt)
+    with pytest.raises(history.Vanished, match="started over"):
+        list(history.read(db, attempt.job_id, EPISODES, 0, 3))
 
 
 def test_a_newer_format_is_refused(db):

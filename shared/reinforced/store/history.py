@@ -14,7 +14,7 @@ _LENGTH = sa.select(sa.func.max(chunks.c.last)).where(_OURS)
 
 
 class Vanished(Exception):
-    """The job was deleted while its history was being read."""
+    """A history shrank while it was being read."""
 
 
 def length(db: Database, job_id: str, series: Series) -> int:
@@ -64,6 +64,6 @@ def _scan(
         window = chunks.c.last.between(after + 1, after + span) & (chunks.c.first <= through)
         batch = db.rows(query.where(_OURS, window), job_id=job_id, series=series.counter)
         if not batch:
-            raise Vanished(f"job {job_id} was deleted while its history was being read")
+            raise Vanished(f"job {job_id} was deleted, or started over, while its history was being read")
         yield batch[0].first, b"".join(series.unpack(form, data, version) for *_, version, data in batch)
         after = batch[-1].last

@@ -28,7 +28,10 @@ class Inheritance(Record):
 
     checkpoint: StoredObject
     policy: StoredObject | None
-    """The published weights. Null only where 0.1.0 had deleted them already."""
+    """The published weights. Without them, the job starts from the checkpoint's.
+
+    Null where the parent lost its policy and ended before its next save, or 0.1.0 had deleted it already.
+    """
 
 
 class Document(sa.TypeDecorator[Any]):
