@@ -63,7 +63,9 @@ def test_a_full_disk_is_named_and_deleting_a_job_ends_it(disk, tmp_path):
     with Service(tmp_path, cores=1, checkpoint_seconds=0.2) as service:
         running, queued = service.submit(ENDLESS), service.submit(BRIEF)
         next_checkpoint(service, running)
+        service.freeze()  # or it might give up its reserve in time for that to be filled too
         fill(disk)
+        service.thaw()
         eventually(lambda: "on a full disk" in (service.job(running)["waiting_for"] or ""), seconds=20)
         refused = service.http.post("/v1/jobs", json=BRIEF)
         assert (refused.status_code, "on a full disk; delete" in refused.json()["detail"]) == (503, True)
