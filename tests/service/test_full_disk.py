@@ -84,7 +84,8 @@ def test_a_full_disk_is_named_and_deleting_a_job_ends_it(disk, tmp_path):
 def test_the_largest_sweep_can_be_deleted_from_a_full_disk(disk):
     db = Database(Settings(data_dir=disk))
     upgrade(db)
-    request = SweepRequest(base=BRIEF | {"tags": LONG_TAGS}, seeds=list(range(100)))
+    wide = BRIEF | {"name": LONG_TAGS[0], "tags": LONG_TAGS}  # so that its rows outweigh the reserve
+    request = SweepRequest(base=wide, seeds=list(range(100)))
     sweep_id = sweeps.create(db, request, [({}, resolve(request.base))] * 50, {}, 10_000)
     db.keep_reserve()
     db.engine.dispose()  # which removes the log, whose room could be used again
