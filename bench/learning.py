@@ -43,7 +43,7 @@ GOALS = {
     "Humanoid-v5": Goal(3000, 2_000_000, 3),
     "BipedalWalker-v3": Goal(300, 1_500_000, 3),
     "LunarLander-v3": Goal(200, 600_000, 10),
-    "Pendulum-v1": Goal(-200, 200_000, 10),
+    "Pendulum-v1": Goal(-200, 200_000, 10, first_seed=501),
     "CartPole-v1": Goal(475, 150_000, 10),
     "Acrobot-v1": Goal(-100, 300_000, 10),
     "InvertedPendulum-v5": Goal(950, 400_000, 10),

@@ -40,7 +40,8 @@ def main() -> None:
     print("| environment | goal | seeds that met it | median | worst | most steps |")
     print("|---" * 6 + "|")
     figure = Figure(figsize=(14, 8.5), layout="constrained")
-    for index, (name, goal) in enumerate(GOALS.items(), start=1):
+    measured = {name: goal for name, goal in GOALS.items() if (RESULTS / f"{name}.jsonl").exists()}
+    for index, (name, goal) in enumerate(measured.items(), start=1):
         runs = [json.loads(line) for line in (RESULTS / f"{name}.jsonl").read_text().splitlines()]
         print(row(name, goal, runs))
         if not name.startswith("general/"):
