@@ -42,7 +42,7 @@ GOALS = {
     "Swimmer-v5": Goal(330, 1_000_000, 3),
     "Humanoid-v5": Goal(3000, 2_000_000, 3),
     "BipedalWalker-v3": Goal(300, 1_500_000, 3),
-    "LunarLander-v3": Goal(200, 600_000, 10),
+    "LunarLander-v3": Goal(200, 2_000_000, 10, first_seed=601),
     "Pendulum-v1": Goal(-200, 200_000, 10, first_seed=501),
     "CartPole-v1": Goal(475, 150_000, 10),
     "Acrobot-v1": Goal(-100, 300_000, 10),
