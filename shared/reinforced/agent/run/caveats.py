@@ -31,7 +31,7 @@ def _collapse(board: Scoreboard, scores: Scores, discrete: bool, missed: bool) -
     if peak - level > max(noise, (peak - first) / 2):
         return f"its training mean fell from {peak:,.4g} to {last:,.4g}"
     # A policy that has learned all there is grows certain too, but later.
-    too_soon = board.explored_until < board.updates / 2
+    too_soon = board.certain_updates > board.updates / 2
     if discrete and too_soon and (missed or level - first <= noise):
-        return f"it stopped exploring after {board.explored_until:,} of {board.updates:,} updates"
+        return f"it did not explore in {board.certain_updates:,} of {board.updates:,} updates"
     return None

@@ -34,7 +34,7 @@ class Scoreboard:
     first_mean: float | None = None
     peak_mean: float | None = None
     first_entropy: float = 0.0
-    explored_until: int = 0  # the latest update whose policy still tried other actions
+    certain_updates: int = 0  # those whose policy all but never tried another action
     best_mean: float | None = None
     steps_to_target: int | None = None
     restarted_episodes: int = 0
@@ -46,8 +46,7 @@ class Scoreboard:
         self.episodes += len(episodes)
         self.updates += 1
         self.first_entropy = self.first_entropy or entropy
-        if entropy >= _CERTAIN * self.first_entropy:
-            self.explored_until = self.updates
+        self.certain_updates += entropy < _CERTAIN * self.first_entropy
         if len(episodes):
             self.counts.append(len(episodes))
             self.sums.append(float(episodes["return"].sum()))
