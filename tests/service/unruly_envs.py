@@ -53,18 +53,21 @@ class Unruly(gymnasium.Env):
         os._exit(3)
 
     def eat(self):
-        while len(self.hoard) < 300:
+        """A little in each step, or a busy machine would take it for a hang."""
+        if len(self.hoard) < 300:
             self.hoard.append(b"x" * 10_000_000)
-            time.sleep(0.005)
+        time.sleep(0.005)
 
     def share(self):
         """Twenty processes that see the same 100 MB, for as long as the worker takes to count them."""
         self.hoard.append(b"x" * 100_000_000)
-        self._fork(20, lambda: time.sleep(2))
+        for pid in self._fork(20, lambda: time.sleep(2)):
+            os.waitpid(pid, 0)
 
     def breed(self):
         """Four processes with 400 MB each."""
         self._fork(4, lambda: (b"x" * 400_000_000, time.sleep(60)))
+        self.pause = 0.05
 
     def _fork(self, count, work):
         children = []
@@ -74,8 +77,7 @@ class Unruly(gymnasium.Env):
                 os._exit(0)
             children.append(pid)
         self.steps_left = sys.maxsize
-        for pid in children:
-            os.waitpid(pid, 0)
+        return children
 
     def spoil(self):
         """As a CUDA error does, this fails every later job in the process, outside the environment."""
