@@ -32,13 +32,14 @@ def has_gpu() -> bool:
 def warm_up() -> list[Literal["cpu", "cuda"]]:
     """Gives the devices that proved to work."""
     _rehearse("cpu")
-    if has_gpu():
-        try:
-            _rehearse("cuda")
-        except Exception as error:  # torch also reports cards that are full, or that it has no kernels for
-            log.warning("not offering the GPU: %s", error)
-            return ["cpu"]
-    return ["cpu", "cuda"] if has_gpu() or config.ENABLE_CUDASIM else ["cpu"]
+    if not has_gpu():
+        return ["cpu", "cuda"] if config.ENABLE_CUDASIM else ["cpu"]
+    try:
+        _rehearse("cuda")
+    except Exception as error:  # torch also reports cards that are full, or that it has no kernels for
+        log.warning("not offering the GPU: %s", error)
+        return ["cpu"]
+    return ["cpu", "cuda"]
 
 
 def _rehearse(device: str) -> None:

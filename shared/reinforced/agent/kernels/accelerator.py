@@ -42,15 +42,11 @@ class AcceleratedNetwork(Network):
 
     def ascend(self, head: Head, observations: Tensor, actions: Tensor, rates: Tensor) -> None:
         """For each t in order: theta += rates[t] * grad log pi(actions[t] | observations[t])."""
-        mirror, steps = (
-            self._packed(),
-            (packing.as_rows(observations.numpy()), actions.numpy(), rates.numpy()),
-        )
-        mlp, choices = mirror.mlp, head.layout.choices
-        log_std = head.log_std.detach().numpy() if isinstance(head, GaussianHead) else steps[2][:0]
-        for part in self.slices(len(steps[2])):
-            inputs, taken, sizes = (each[part] for each in steps)
-            per_step.ascend(mlp, log_std, choices, inputs, taken, sizes, scratch_for(mlp))
+        mirror, rows = self._packed(), packing.as_rows(observations.numpy())
+        mlp, choices, taken, sizes = mirror.mlp, head.layout.choices, actions.numpy(), rates.numpy()
+        log_std = head.log_std.detach().numpy() if isinstance(head, GaussianHead) else sizes[:0]
+        for part in self.slices(len(rows)):
+            per_step.ascend(mlp, log_std, choices, rows[part], taken[part], sizes[part], scratch_for(mlp))
         packing.copy(mirror.packed, mirror.original)
 
     def _packed(self) -> "_Mirror":

@@ -9,12 +9,10 @@ import safetensors.numpy
 import torch
 from torch import nn
 
-from reinforced.agent.kernels.jit import Array
 from reinforced.agent.run import format_1
+from reinforced.agent.run.frozen import Arrays
 
 FORMAT_VERSION = 2
-
-Arrays = dict[str, Array]
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from reinforced.agent.kernels.jit import Array
-from reinforced.agent.run.frozen import layer_names
+from reinforced.agent.run.frozen import Arrays, layer_names
 from reinforced.environments.spaces import stored_dtype
 
-Arrays = dict[str, Array]
 Parts = dict[str, Arrays]
 
 _MOMENTS = {"exp_avg": "mean", "exp_avg_sq": "square", "square_avg": "square"}

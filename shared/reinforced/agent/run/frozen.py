@@ -8,12 +8,14 @@ import numpy as np
 from reinforced.agent.kernels.jit import Array
 from reinforced.environments.spaces import ActionLayout
 
+Arrays = dict[str, Array]
+
 
 @dataclass(frozen=True)
 class FrozenPolicy:
     """What runners play, a run keeps as its best, and the export writes."""
 
-    arrays: dict[str, Array]  # named as in `policy.safetensors`
+    arrays: Arrays  # named as in `policy.safetensors`
     relu: bool  # or else tanh
     layout: ActionLayout
 
