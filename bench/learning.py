@@ -116,8 +116,8 @@ def request_for(name: str) -> dict[str, Any]:
     if not name.startswith("general/"):
         return {"env": name}
     env_id = name.removeprefix("general/")
-    spec = resolve({"env": "Own-v0"}, {"Own-v0": shipped()[env_id].model_copy(update={"id": "Own-v0"})})
-    return spec.model_dump() | {"env": env_id}
+    spec = resolve({"env": "Own-v0"}, lambda *_: shipped()[env_id].model_copy(update={"id": "Own-v0"}))
+    return spec.model_dump() | {"env": env_id, "record_metrics": False}
 
 
 def main(names: list[str]) -> None:

@@ -134,6 +134,12 @@ class Reinforced(Process):
             {"PYTHONPATH": ROOT} | (environment or {}) | variables,
         )
 
+    def trainer(self):
+        """The newest, which is a job's own if it has one."""
+        return max(
+            (each for each in self.family() if each.name() == "trainer"), key=psutil.Process.create_time
+        )
+
     def events(self):
         return [json.loads(line) for line in self.log().splitlines() if line[:1] + line[-1:] == "{}"]
 

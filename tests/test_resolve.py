@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reinforced.agent.survey import gymnasiums_own
-from reinforced.environments.catalogue import shipped
+from reinforced.environments.catalogue import listed_in, shipped
 from reinforced.spec.defaults import presets
 from reinforced.spec.resolve import resolve
 from reinforced.spec.validation import SpecError
@@ -95,7 +95,7 @@ def test_a_bad_request_names_the_field_and_the_fix(request_, field, hint):
 
 def test_a_missing_extra_is_named():
     with pytest.raises(SpecError, match=r"reinforced\[mujoco\]"):
-        resolve({"env": "Hopper-v5"}, {"CartPole-v1": shipped()["CartPole-v1"]})
+        resolve({"env": "Hopper-v5"}, listed_in({"CartPole-v1": shipped()["CartPole-v1"]}))
 
 
 def test_letter_case_and_whole_floats_make_no_difference():

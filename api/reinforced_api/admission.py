@@ -6,20 +6,21 @@ from reinforced.resources import FINISHED
 from reinforced.spec import Spec
 from reinforced.spec.resolve import resolve
 from reinforced.spec.validation import SpecError
-from reinforced.store import jobs, lifecycle, workers
+from reinforced.store import jobs, lifecycle
 from reinforced_api.context import context
+from reinforced_api.environments import Environments
 
 
 class Admission:
     """Serves one submission, and looks each thing up once, however many jobs that makes."""
 
     def __init__(self) -> None:
-        self._catalogue = workers.catalogue(context().db)
+        self._environments = Environments(context().db)
         self._parent = cache(_parent)
 
     def admit(self, request: Spec) -> Spec:
         parent = None if request.from_job is None else self._parent(request.from_job)
-        spec = resolve(request, self._catalogue, parent)
+        spec = resolve(request, self._environments.look_up, parent)
         limit = context().settings.max_job_seconds
         if (spec.stop.max_seconds or 0) > limit:
             message = f"is over this service's limit of {limit:,g} seconds"

@@ -19,6 +19,8 @@ _FIXED = {
     "env": "scores of different environments cannot be ranked; make a sweep for each",
     "evaluation": "all jobs of a sweep share one evaluation seed; vary single fields instead",
     "evaluation.seed": "all jobs of a sweep share one evaluation seed; set it in `base`",
+    "evaluation.metric": "a sweep has one ranking; set it in `base`",
+    "evaluation.direction": "a sweep has one ranking; set it in `base`",
 }
 
 
@@ -42,9 +44,10 @@ def _inherited_faults(specs: Sequence[Spec]) -> Iterator[Fault]:
     """What the grid may not vary can still differ between the jobs in `from_job`."""
     if len(envs := sorted({spec.env for spec in specs})) > 1:
         yield Fault(field="grid.from_job", message=f"these trained on {' and '.join(envs)}: {_FIXED['env']}")
-    if len({spec.evaluation.seed for spec in specs}) > 1:
-        message = "the jobs in `from_job` have different ones; name the one that this sweep's jobs share"
-        yield Fault(field="base.evaluation.seed", message=message)
+    for name in "seed", "metric", "direction":
+        if len({getattr(spec.evaluation, name) for spec in specs}) > 1:
+            message = "the jobs in `from_job` have different ones; name the one that this sweep's jobs share"
+            yield Fault(field=f"base.evaluation.{name}", message=message)
 
 
 def _sweep_faults(request: SweepRequest) -> Iterator[Fault]:

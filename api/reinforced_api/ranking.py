@@ -11,12 +11,17 @@ from reinforced_api import bootstrap
 
 def rank(sweep: StoredSweep) -> Sweep:
     groups = [_group(setting, runs, sweep.has_threshold) for setting, runs in sweep.groups()]
-    groups.sort(key=_standing)
+    sign = sweep.evaluation.sign
+    groups.sort(key=lambda group: _standing(group, sign))
     winners = [run for run in groups[0].runs if run.score is not None]
-    best = min(winners, key=lambda run: (-(run.score or 0), run.steps_to_target or math.inf), default=None)
+    best = min(
+        winners, key=lambda run: (-sign * (run.score or 0), run.steps_to_target or math.inf), default=None
+    )
     return Sweep(
         **dict(sweep.summary),
         request=sweep.request,
+        metric=sweep.evaluation.metric,
+        direction=sweep.evaluation.direction,
         groups=groups,
         waiting_for=sweep.waiting_for,
         best_job_id=best.job_id if best else None,
@@ -24,17 +29,17 @@ def rank(sweep: StoredSweep) -> Sweep:
     )
 
 
-def _standing(group: SweepGroup) -> tuple[float, ...]:
+def _standing(group: SweepGroup, sign: int) -> tuple[float, ...]:
     """Lower is better. Leaving a failure out would flatter its setting, so it counts as below any score."""
     failures = [-math.inf for run in group.runs if run.status == "failed"]
     if group.iqm is None:
         return 1, len(failures)
-    outcomes = failures + _scores(group.runs)
+    outcomes = failures + sorted(sign * score for score in _scores(group.runs))
     return (
         0,
         -bootstrap.iqm(outcomes),
         len(failures) / len(outcomes),
-        -group.iqm,
+        -sign * group.iqm,
         -(group.reached_target or 0),
         group.steps_to_target or math.inf,
     )
@@ -54,7 +59,16 @@ def _group(setting: SweepSetting, runs: Sequence[Run], has_threshold: bool) -> S
         implied=setting.implied,
         iqm=bootstrap.iqm(scores) if scores else None,
         interval=bootstrap.interval(scores) if len(scores) > 1 else None,
+        metrics=_mean_metrics(runs),
         reached_target=len(steps) / decided if decided and has_target else None,
         steps_to_target=statistics.median(steps) if steps else None,
         runs=[run._asdict() for run in runs],
     )
+
+
+def _mean_metrics(runs: Sequence[Run]) -> dict[str, float]:
+    values: dict[str, list[float]] = {}
+    for run in runs:
+        for name, mean in (run.metrics or {}).items():
+            values.setdefault(name, []).append(mean)
+    return {name: statistics.fmean(means) for name, means in values.items()}

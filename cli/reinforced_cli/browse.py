@@ -6,7 +6,6 @@ from typing import Any, get_args
 import click
 
 from reinforced.client import Client
-from reinforced.environments.catalogue import find as find_env
 from reinforced.resources import Env, Job, Status
 from reinforced_cli.remote import find, with_client
 from reinforced_cli.reports import counts_text, report, settings_text, time_text
@@ -45,7 +44,7 @@ def list_(client: Client, sweeps: bool, limit: int, as_json: bool, **filters: An
 
 
 def _job_cells(job: Job) -> list[str]:
-    score = number(getattr(job.result.evaluation, job.spec.evaluation.mode).mean if job.result else None)
+    score = number(job.result.evaluation.ranking(job.spec.evaluation) if job.result else None)
     steps = f"{job.progress.steps:,}"
     warnings = ", ".join(warning.code for warning in job.result.warnings) if job.result else ""
     status = f"{job.status} ({warnings})" if warnings else job.status
@@ -66,23 +65,42 @@ def show(client: Client, work_id: str, only_spec: bool, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("job_id", metavar="ID")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the job ends.")
+@with_client
+def logs(client: Client, job_id: str, follow: bool, as_json: bool) -> None:
+    """Print what a job's environment printed, and the job's own events."""
+    previous = 0
+    for line in client.logs(job_id, follow=follow):
+        if as_json:
+            click.echo(line.model_dump_json())
+            continue
+        if dropped := line.number - previous - 1:
+            say(f"[{dropped:,} lines were dropped]")
+        text = line.text.expandtabs()
+        say(f"[{time_text(line.time)}] {text}" if line.source == "service" else text)
+        previous = line.number
+
+
+@click.command()
 @click.argument("env_id", metavar="[ENV]", required=False)
 @with_client
 def envs(client: Client, env_id: str | None, as_json: bool) -> None:
     """List the environments, or show one with its arguments."""
-    known = client.envs()
-    env = None if env_id is None else find_env(env_id, {env.id: env for env in known})
+    found = client.envs() if env_id is None else client.env(env_id)
     if as_json:
-        say_json(env or known)
-    elif env:
-        say_facts(env.model_dump() | {"kwargs": settings_text(env.kwargs)})
+        say_json(found)
+    elif isinstance(found, Env):
+        lists = {name: ", ".join(value) for name, value in found if isinstance(value, list)}
+        say_facts(found.model_dump(exclude={"inspected"}) | lists | {"kwargs": settings_text(found.kwargs)})
     else:
-        say_table(["ENV", "AVAILABLE", "COMPILED", "THRESHOLD", "INPUTS", "ACTIONS"], map(_env_cells, known))
+        say_table(["ENV", "AVAILABLE", "COMPILED", "THRESHOLD", "INPUTS", "ACTIONS"], map(_env_cells, found))
 
 
 def _env_cells(env: Env) -> list[object]:
     available, compiled = ("yes" if fact else "no" for fact in (env.available, env.compiled))
-    return [env.id, available, compiled, number(env.reward_threshold), env.observation_size, env.action_space]
+    facts = [compiled, number(env.reward_threshold), env.observation_size, env.action_space]
+    return [env.id, available, *(facts if env.inspected else "-" * len(facts))]
 
 
 @click.command()

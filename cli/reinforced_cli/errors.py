@@ -53,7 +53,7 @@ def _message(error: Exception) -> str:
 def _fault_text(fault: Fault) -> str:
     """pydantic says what it wanted. What it got shows a slip such as quotes around a number."""
     if not fault.message.startswith("Input should"):
-        return str(fault)
+        return f"{fault}\n{fault.traceback.rstrip()}" if fault.traceback else str(fault)
     return f"{fault}, not {'null' if fault.value is None else repr(fault.value)}"
 
 

@@ -1,16 +1,18 @@
 """Commands that need no service."""
 
 import sys
-from importlib import import_module
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from traceback import format_exc
 
 import click
 
+from reinforced.environments.code import entries, register
 from reinforced.settings import Settings
 from reinforced.spec import limits
-from reinforced_cli.documents import read_assignments
+from reinforced_cli.documents import Document, read_assignments
 from reinforced_cli.errors import Exit, Failure, needs_extra
-from reinforced_cli.reports import score_text
+from reinforced_cli.reports import say_metrics, score_text
 from reinforced_cli.terminal import json_option, say, say_json, say_table
 
 module_option = click.option(
@@ -18,6 +20,23 @@ module_option = click.option(
     "modules",
     multiple=True,
     help="A module that registers environments, besides REINFORCED_ENV_MODULES. Repeatable.",
+)
+
+
+def _assignments(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Document:
+    try:
+        return read_assignments(given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+kwarg_option = click.option(
+    "--env-kwarg",
+    "env_kwargs",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_assignments,
+    help="An argument of the environment. Repeatable.",
 )
 
 
@@ -38,46 +57,58 @@ def token(data_dir: Path | None) -> None:
 )
 @click.option("--seed", type=click.IntRange(0, limits.MAX_SEED), default=0, show_default=True)
 @click.option("--sample", is_flag=True, help="Sample actions, rather than take the likeliest.")
+@kwarg_option
 @module_option
 @json_option
 def evaluate(
-    path: Path, episodes: int, seed: int, sample: bool, modules: tuple[str, ...], as_json: bool
+    path: Path, sample: bool, env_kwargs: Document, modules: tuple[str, ...], as_json: bool, **which: int
 ) -> None:
     """Score a downloaded policy in Gymnasium. PATH is policy.onnx or its folder."""
     with needs_extra("agent"):
-        from reinforced.evaluate import evaluate
+        from reinforced.agent.errors import EnvError
+        from reinforced.evaluate import evaluate, evaluate_random
         from reinforced.policy import load_policy
     _register(modules)
     try:
         policy = load_policy(path)
     except ValueError as error:
         raise Failure(f"{path}: {error}") from None
-    score = evaluate(policy, episodes=episodes, seed=seed, sample=sample)
+    mode, random = "sampled" if sample else "greedy", None
+    with redirect_stdout(sys.stderr):
+        try:
+            score = evaluate(policy, sample=sample, env_kwargs=env_kwargs, **which)
+        except EnvError as error:
+            raise Failure(f"{error}\n{error.traceback or ''}".rstrip(), Exit.FAILED) from None
+        with suppress(EnvError):
+            random = evaluate_random(policy, env_kwargs=env_kwargs, **which)
     if as_json:
-        say_json(score)
-    else:
-        say(f"{policy.description['env']}, {'sampled' if sample else 'greedy'}: {score_text(score)}")
+        say_json(dict(score) | {"random": random})
+        return
+    scores = {mode: score, "random": random}
+    for name, each in scores.items():
+        say(f"{policy.description['env']}, {name}: {score_text(each) if each else 'the environment failed'}")
+    say_metrics(scores)
 
 
 @click.command()
 @click.argument("env")
-@click.option("--env-kwarg", "kwargs", metavar="NAME=VALUE", multiple=True, help="Repeatable.")
+@kwarg_option
 @module_option
 @json_option
-def check(env: str, kwargs: tuple[str, ...], modules: tuple[str, ...], as_json: bool) -> None:
-    """Try an environment here, and say whether it is valid and repeatable."""
-    try:
-        env_kwargs = read_assignments(kwargs)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--env-kwarg") from None
+def check(env: str, env_kwargs: Document, modules: tuple[str, ...], as_json: bool) -> None:
+    """Try an environment here, as a job would. Only what would spoil training fails."""
     with needs_extra("agent"):
         from reinforced.environments.check import check
     _register(modules)
-    findings = check(env, env_kwargs)
+    with redirect_stdout(sys.stderr):
+        findings = check(env, env_kwargs)
     if as_json:
-        say_json([{"name": found.name, "ok": found.ok, "detail": found.detail} for found in findings])
+        say_json([found._asdict() for found in findings])
     else:
-        rows = (["ok" if found.ok else "failed", found.name, found.detail] for found in findings)
+        rows = (
+            ["warning" if found.warning else "ok" if found.ok else "failed", found.name, found.detail]
+            for found in findings
+        )
         say_table(["STATUS", "CHECK", "DETAIL"], rows)
     if not all(found.ok for found in findings):
         raise click.exceptions.Exit(Exit.FAILED)
@@ -86,10 +117,13 @@ def check(env: str, kwargs: tuple[str, ...], modules: tuple[str, ...], as_json: 
 def _register(modules: tuple[str, ...]) -> None:
     if modules:
         sys.path.append("")  # a module named by hand is often a file in this folder
-    for name in filter(None, map(str.strip, [*Settings().env_modules.split(","), *modules])):
+    for name in entries(",".join([Settings().env_modules, *modules])):
         try:
-            import_module(name)
+            with redirect_stdout(sys.stderr):
+                register(name)
         except ImportError as error:
             raise Failure(
                 f"cannot import {name}: {error}; give a module's dotted name, found through PYTHONPATH"
             ) from None
+        except Exception:
+            raise Failure(f"cannot import {name}:\n{format_exc().rstrip()}", Exit.FAILED) from None

@@ -14,6 +14,7 @@ HOMES = {
     "sweep": "submit",
     "list": "browse",
     "show": "browse",
+    "logs": "browse",
     "watch": "manage",
     "download": "manage",
     "cancel": "manage",

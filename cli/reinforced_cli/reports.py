@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -22,7 +23,8 @@ def report(work: Job | Sweep, as_json: bool) -> None:
 
 def progress_text(progress: Progress) -> str:
     mean = number(progress.mean_return)
-    return f"{progress.steps:,} steps, {progress.episodes:,} episodes, mean return {mean}"
+    score = "" if progress.score is None else f", latest score {number(progress.score)}"
+    return f"{progress.steps:,} steps, {progress.episodes:,} episodes, mean return {mean}{score}"
 
 
 def counts_text(sweep: SweepSummary) -> str:
@@ -31,7 +33,17 @@ def counts_text(sweep: SweepSummary) -> str:
 
 
 def score_text(score: Score) -> str:
-    return f"{number(score.mean)} (std {number(score.std)}) over {score.episodes:,} episodes"
+    cut = f", {score.cut:,} of them cut by max_episode_steps" if score.cut else ""
+    return f"{number(score.mean)} (std {number(score.std)}) over {score.episodes:,} episodes{cut}"
+
+
+def say_metrics(scores: Mapping[str, Score | None]) -> None:
+    """Each metric's mean, with a column for each way of playing."""
+    known = {mode: score for mode, score in scores.items() if score}
+    if names := list(dict.fromkeys(name for score in known.values() for name in score.metrics)):
+        say()
+        rows = ([name, *(number(score.mean_of(name)) for score in known.values())] for name in names)
+        say_table(["METRIC", *map(str.upper, known)], rows)
 
 
 def settings_text(settings: dict[str, Any]) -> str:
@@ -44,18 +56,23 @@ def settings_text(settings: dict[str, Any]) -> str:
 def stop_text(stop: Stop) -> str:
     forms = {"max_steps": "{:,} steps", "max_episodes": "{:,} episodes", "max_seconds": "{:,g} s"}
     budget = " or ".join(form.format(value) for name, form in forms.items() if (value := getattr(stop, name)))
-    if stop.target_return is None:
-        return f"{budget}, with no target"
-    return f"a mean return of {stop.target_return:,g}, or {budget}"
+    levels = {"a mean return": stop.target_return, "a score": stop.target_score}
+    targets = [f"{what} of {level:,g}" for what, level in levels.items() if level is not None]
+    return ", or ".join([*targets, budget]) if targets else f"{budget}, with no target"
 
 
 def time_text(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
+def _ranking_text(metric: str | None, direction: str) -> str | None:
+    return metric and f"{metric}, {'higher' if direction == 'maximize' else 'lower'} is better"
+
+
 def _report_job(job: Job) -> None:
     progress, result, error = job.progress, job.result, job.error
     speed = f"{number(progress.seconds)} s at {progress.steps_per_second:,.0f} steps/s"
+    scores = dict(result.evaluation) if result else {}
     say_facts(
         {
             "job": job.id,
@@ -68,11 +85,13 @@ def _report_job(job: Job) -> None:
             "waits for": job.waiting_for,
             "training": progress_text(progress) if progress.steps else None,
             "time": speed if progress.steps else None,
-            "greedy": result and score_text(result.evaluation.greedy),
-            "sampled": result and score_text(result.evaluation.sampled),
+            "scored on": settings_text(job.spec.evaluation.env_kwargs),
+            "ranked by": _ranking_text(job.spec.evaluation.metric, job.spec.evaluation.direction),
+            **{mode: score and score_text(score) for mode, score in scores.items()},
             "error": error and f"{error.code}: {error.message}",
         }
     )
+    say_metrics(scores)
     for warning in result.warnings if result else ():
         say(f"\nWarning: {warning.message}")
     if error and error.traceback:
@@ -88,6 +107,7 @@ def _report_sweep(sweep: Sweep) -> None:
             "env": sweep.env,
             "status": status,
             "waits for": sweep.waiting_for,
+            "ranked by": _ranking_text(sweep.metric, sweep.direction),
             "best job": sweep.best_job_id,
         }
     )
@@ -96,6 +116,10 @@ def _report_sweep(sweep: Sweep) -> None:
         ["RANK", "IQM", "95% INTERVAL", "REACHED TARGET", "STEPS TO IT", "SEEDS", "SETTINGS"],
         (_group_cells(rank, group) for rank, group in enumerate(sweep.groups, 1)),
     )
+    if names := list(dict.fromkeys(name for group in sweep.groups for name in group.metrics)):
+        say()
+        ranked = [(rank, group.metrics) for rank, group in enumerate(sweep.groups, 1) if group.metrics]
+        say_table(["RANK", *names], ([rank, *map(number, map(means.get, names))] for rank, means in ranked))
 
 
 def _group_cells(rank: int, group: SweepGroup) -> list[str]:

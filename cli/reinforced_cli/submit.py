@@ -126,7 +126,7 @@ def _run(
         say_json(work) if as_json else say(work.id)
         return
 
-    if isinstance(work, Job):
+    if isinstance(work, Job) and not work.spec.evaluate_only:
         note(f"Training {work.spec.env} until {stop_text(work.spec.stop)}.")
     work = follow(client, work)
     report(work, as_json)

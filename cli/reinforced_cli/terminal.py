@@ -9,7 +9,14 @@ import click
 from pydantic_core import to_jsonable_python
 from rich.cells import cell_len
 
-COLOURS = {"succeeded": "green", "ok": "green", "failed": "red", "running": "blue", "queued": "yellow"}
+COLOURS = {
+    "succeeded": "green",
+    "ok": "green",
+    "failed": "red",
+    "running": "blue",
+    "queued": "yellow",
+    "warning": "yellow",
+}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 

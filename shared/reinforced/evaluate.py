@@ -1,39 +1,93 @@
 """Plays a downloaded policy in Gymnasium itself."""
 
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
 import gymnasium
 import numpy as np
 
-from reinforced.environments.arguments import is_path
-from reinforced.environments.catalogue import shipped
-from reinforced.environments.factory import as_float, customized, make
+from reinforced.environments import arguments, factory
+from reinforced.environments.catalogue import EnvInfo
+from reinforced.environments.instance import Instance
+from reinforced.environments.metrics import numbers_in
+from reinforced.environments.probe import studied_here
+from reinforced.environments.scoring import ENDLESS, scored
+from reinforced.environments.task import Recipe, Task
 from reinforced.outcome import Score
 from reinforced.policy import ExportedPolicy
-from reinforced.spec.validation import SpecError, suggest
+from reinforced.spec.documents import merged
+from reinforced.spec.validation import SpecError, refuse, suggest
+
+Player = Callable[[Instance], Any]
 
 
-def evaluate(policy: ExportedPolicy, episodes: int = 100, seed: int = 0, sample: bool = False) -> Score:
-    """Score a policy on the environment that it was trained for."""
-    env_id, kwargs = policy.description["env"], policy.description["env_kwargs"]
+def evaluate(
+    policy: ExportedPolicy,
+    episodes: int = 100,
+    seed: int = 0,
+    sample: bool = False,
+    env_kwargs: dict[str, Any] | None = None,
+) -> Score:
+    """Score a policy on its environment, with `env_kwargs` laid over the arguments that it had."""
+    policy.generator = _generator(seed)
+    return _score(task_of(policy, env_kwargs), player(policy, sample), episodes, seed)
+
+
+def evaluate_random(
+    policy: ExportedPolicy, episodes: int = 100, seed: int = 0, env_kwargs: dict[str, Any] | None = None
+) -> Score:
+    """What random actions score on the episodes that `evaluate` plays."""
+    task, generator = task_of(policy, env_kwargs), _generator(seed)
+    return _score(task, lambda env: task.spaces.random_action(generator, env.mask), episodes, seed)
+
+
+def player(policy: ExportedPolicy, sample: bool) -> Player:
+    def act(env: Instance) -> Any:
+        mask = np.ones(env.choices.sum()) if env.mask is None else env.mask
+        action = policy.act(env.observation, sample, mask)
+        return np.asarray(action, env.task.spaces.action.dtype)[()] if isinstance(action, int) else action
+
+    return act
+
+
+def task_of(policy: ExportedPolicy, env_kwargs: dict[str, Any] | None = None) -> Task:
+    described = policy.description
+    if (env_id := described["env"]) not in gymnasium.registry:
+        message = f"{env_id} is not registered here; {suggest(env_id, gymnasium.registry)}"
+        raise SpecError.at("env", env_id, message)
+    env = EnvInfo(id=env_id, kwargs=factory.offered_kwargs(gymnasium.spec(env_id)))
     # A policy file may come from anyone, so it gets no more say than a request does.
-    if env_id not in gymnasium.registry:
-        raise SpecError.at(
-            "env", env_id, f"{env_id} is not registered here; {suggest(env_id, gymnasium.registry)}"
-        )
-    registration = gymnasium.registry[env_id]
-    allowed = shipped()[env_id].kwargs if env_id in shipped() else registration.kwargs
-    for name, value in kwargs.items():
-        if name not in allowed or is_path(name, value):
+    for name, value in described["env_kwargs"].items():
+        if name not in env.kwargs or arguments.is_path(name, value):
             raise SpecError.at(f"env_kwargs.{name}", value, "a policy file may not set this argument")
+    changes = arguments.completed(env_kwargs or {}, env)
+    refuse(arguments.faults(changes, env))
+    kwargs, ignored = merged(described["env_kwargs"], changes), described.get("ignored_observations", [])
+    task = studied_here(
+        Recipe(env_id, kwargs, described["max_episode_steps"], described["action_mask"], ignored)
+    )
+    if space := task.spaces.why_unlike(described):
+        raise SpecError.at("env_kwargs", env_kwargs, f"{env_id}'s {space} is not the one that the policy has")
+    return task
 
-    seeds, actions = np.random.SeedSequence(seed).spawn(2)
-    policy.generator = np.random.default_rng(actions)
-    returns = np.zeros(episodes)
-    with make(customized(registration, kwargs, policy.description["max_episode_steps"])) as env:
-        for episode, episode_seed in enumerate(seeds.generate_state(episodes).tolist()):
-            observation, info = env.reset(seed=episode_seed)
-            terminated = truncated = False
+
+def _generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[1]))
+
+
+def _score(task: Task, act: Player, episodes: int, seed: int) -> Score:
+    returns, metrics, cut = [], [], 0
+    with closing(Instance(task)) as env:
+        for episode_seed in np.random.SeedSequence(seed, spawn_key=[0]).generate_state(episodes).tolist():
+            env.reset(episode_seed)
+            total, terminated, truncated = 0.0, False, False
             while not (terminated or truncated):
-                action = policy.act(observation, sample, info.get("action_mask"))
-                observation, reward, terminated, truncated, info = env.step(action)
-                returns[episode] += as_float(reward)
-    return Score(mean=returns.mean(), std=returns.std(), episodes=episodes)
+                reward, terminated, truncated = env.step(act(env))
+                total += reward
+            returns.append(total)
+            metrics.append(numbers_in(env.info) if task.is_own else {})
+            cut += not terminated and env.age >= task.cut_at
+            if cut and task.cap >= ENDLESS:
+                break
+    return scored(returns, cut, metrics)

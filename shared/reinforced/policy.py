@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from reinforced.encoding import flat_mask, flat_observation
+from reinforced.encoding import flat_mask, mask_in, reader
 
 FORMAT_VERSION = 1
 METADATA_KEY = "reinforced"
+
+_MASKS = {
+    "info": 'info["action_mask"]',
+    "method": "env.action_masks()",
+    "observation": "the observation's mask",
+}
 
 
 def open_session(model: bytes) -> onnxruntime.InferenceSession:
@@ -39,17 +45,19 @@ class ExportedPolicy:
         if (version := self.description["format_version"]) > FORMAT_VERSION:
             raise ValueError(f"this policy has format {version}; upgrade reinforced to run it")
         self.generator = np.random.default_rng(seed)
+        self._read = reader(self.description["observation_space"])
 
     def act(self, observation: Any, sample: bool = False, action_mask: Any = None) -> Any:
         """The action for one observation, both as the environment has them."""
-        inputs: dict[str, Any] = {
-            "observation": flat_observation(observation, self.description["observation_space"])[None]
-        }
+        inputs: dict[str, Any] = {"observation": self._read(observation).astype(np.float32).reshape(1, -1)}
         if np.isnan(inputs["observation"]).any():
             raise ValueError("the observation holds NaN")
         if self.description["action_mask"]:
-            if action_mask is None:
-                raise ValueError('this policy was trained with masks; pass action_mask=info["action_mask"]')
+            source = self.description.get("mask_source", "info")
+            if action_mask is None and (
+                source != "observation" or (action_mask := mask_in(observation)) is None
+            ):
+                raise ValueError(f"this policy was trained with masks; pass action_mask={_MASKS[source]}")
             inputs["action_mask"] = flat_mask(action_mask)[None]
         action, *parameters = (output[0] for output in self.session.run(None, inputs))
         space = self.description["action_space"]

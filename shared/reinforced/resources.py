@@ -74,6 +74,8 @@ class Episode(Record):
     step: int
     return_: float = Field(alias="return")
     length: float | int
+    metrics: dict[str, float | None] = {}
+    """The numbers in `info` at its last step."""
 
 
 class Update(Record):
@@ -90,6 +92,15 @@ class Update(Record):
     seconds: float
     kl: float | None = None
     explained_variance: float | None = None
+    score: float | None = None
+
+
+class LogLine(Record):
+    number: int
+    """Counts from 1. A gap stands for lines that were dropped."""
+    time: datetime
+    source: Literal["environment", "service"]
+    text: str
 
 
 class Artifact(Record):
@@ -117,6 +128,8 @@ class Worker(Record):
     devices: list[Literal["cpu", "cuda"]]
     cores: int
     envs: list[str]
+    inspects: bool = False
+    """Whether it has modules of environments."""
     job_id: str | None
     started_at: datetime
     last_seen_at: datetime
@@ -158,7 +171,7 @@ class SweepRun(Record):
     seed: int
     status: Status
     score: float | None
-    """The evaluation mean. Only a run that succeeded has one."""
+    """The evaluation mean, of the sweep's `metric` or else the return. Only a run that succeeded has one."""
     steps_to_target: int | None
 
 
@@ -169,8 +182,10 @@ class SweepGroup(SweepSetting):
     """Interquartile mean of the runs' scores."""
     interval: tuple[float, float] | None
     """95% percentile bootstrap interval of `iqm`."""
+    metrics: dict[str, float] = {}
+    """Each metric's evaluation mean, averaged over the runs."""
     reached_target: float | None
-    """Share of the succeeded and failed runs whose training mean ever reached the target."""
+    """Share of the succeeded and failed runs that ever reached the target."""
     steps_to_target: float | None
     """Median steps that those runs took."""
     runs: list[SweepRun]
@@ -191,10 +206,13 @@ class SweepSummary(Record):
 class Sweep(SweepSummary):
     request: dict[str, JsonValue]
     """As submitted."""
+    metric: str | None = None
+    """What the scores measure. Null for the return."""
+    direction: Literal["maximize", "minimize"] = "maximize"
     groups: list[SweepGroup]
     """Best first. For the rank, a failed run counts as below any score."""
     best_job_id: str | None
-    """The highest-scoring job of the best group."""
+    """The best-scoring job of the best group."""
     best_policy_url: str | None
     waiting_for: str | None = None
     """What some of its queued jobs lack, when no live worker can take them."""

@@ -4,11 +4,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from reinforced import load_policy
-from reinforced.agent.survey import complete, examine, survey
-from reinforced.environments.catalogue import shipped
+from reinforced.agent.survey import complete, look_up
 from reinforced.evaluate import evaluate
 from reinforced.spec.validation import SpecError
 from tests.agent.toys import Toy, history, play, register, trainer
@@ -29,7 +27,7 @@ def one_step(**_):
 def test_registered_kwargs_are_offered_but_no_paths():
     kwargs = {"size": 3, "mode": "easy", "level_file": "a", "maps": ["x/y"], "callback": print}
     gymnasium.register("Mine-v0", one_step, kwargs=kwargs)
-    assert examine(gymnasium.spec("Mine-v0")).kwargs == {"size": 3, "mode": "easy"}
+    assert look_up("Mine-v0", {}).kwargs == {"size": 3, "mode": "easy"}
 
 
 def test_each_instance_gets_its_own_kwargs_in_the_registered_form():
@@ -40,17 +38,6 @@ def test_each_instance_gets_its_own_kwargs_in_the_registered_form():
     trainer("Mine-v0", spec={"env_kwargs": asked})
     given[-1]["walls"].clear()
     assert given[-2] == {"goal": (2, 2), "walls": [(1, 1)], "costs": {"a": 3, "b": 2}, "max_episode_steps": 7}
-
-
-def test_the_survey_skips_a_broken_environment_and_offers_the_rest(caplog):
-    class OldStyle(Toy):
-        def reset(self, **_):
-            return np.zeros(2)
-
-    gymnasium.register("Old-v0", lambda: OldStyle(None))
-    gymnasium.register("Lake-v0", FrozenLakeEnv, kwargs={"is_slippery": False})
-    assert {env.id for env in survey()} - shipped().keys() - {"ShortCorridor-v0"} == {"Lake-v0"}
-    assert ["Old-v0's reset should return" in message for message in caplog.messages] == [True]
 
 
 def test_a_factory_that_alters_a_classic_environment_is_not_swapped_for_the_compiled_one():

@@ -90,7 +90,7 @@ def outcome(spec, parent=None):
         except Diverged:
             return run, "diverged"
     ranked_by = getattr(result.evaluation, spec.evaluation.mode)
-    return run, (curve, result, ranked_by, run.best is None)
+    return run, (curve, result, ranked_by, run.contenders.best is None)
 
 
 @cache

@@ -64,7 +64,7 @@ class Faults:
 
     def kill_trainer(self):
         with self._victim(first_attempt=True) as (worker, job):
-            next(child for child in worker.family() if "spawn_main" in " ".join(child.cmdline())).kill()
+            worker.trainer().kill()
             self._await_takeover(job)
 
     def empty_checkpoint(self):

@@ -139,7 +139,7 @@ def test_a_worker_thawed_after_its_lease_spoils_nothing_and_sigterm_hands_a_job_
 
 def test_a_trainer_killed_from_outside_is_replaced_and_its_job_goes_on(stack, undisturbed):
     job_id = start_long_job(stack.api)
-    [trainer] = [child for child in stack.worker.family() if "--multiprocessing-fork" in child.cmdline()]
+    trainer = stack.worker.trainer()
     trainer.kill()
     assert stack.api.wait(job_id)["attempts"] == 2
     assert stack.api.fingerprint(job_id) == undisturbed

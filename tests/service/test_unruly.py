@@ -94,18 +94,13 @@ def test_a_job_past_the_run_time_limit_fails_and_keeps_its_policy(tmp_path):
         assert service.download(job["id"], "artifacts/policy.onnx")
 
 
-def kill_the_trainer(service):
-    [trainer] = [child for child in service.family() if "--multiprocessing-fork" in child.cmdline()]
-    trainer.kill()
-
-
 def test_a_crash_in_evaluation_is_not_forgiven_by_saving_the_same_checkpoint_again(unruly):
     db = Database(Settings(data_dir=unruly.data_dir))
     job_id = unruly.submit(
         unruly_job(pause=0.03) | {"stop": {"max_steps": 20}, "evaluation": {"episodes": 10**5}}
     )
     eventually(lambda: unruly.get(f"/v1/jobs/{job_id}/updates")["items"])
-    kill_the_trainer(unruly)
+    unruly.trainer().kill()
     eventually(lambda: unruly.job(job_id)["attempts"] == 2)
     assert unruly.get(f"/v1/jobs/{job_id}", wait=2)["status"] == "running"
     assert db.value(sa.select(jobs.c.lost_leases).where(jobs.c.id == job_id)) == 1

@@ -11,7 +11,7 @@ from reinforced.chores import stop_with_supervisor
 from reinforced.settings import Settings
 from reinforced.store import Unusable
 from reinforced_worker import capacity, service
-from reinforced_worker.trainer_process import Died
+from reinforced_worker.parent import Died
 
 
 @click.command()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -19,9 +20,11 @@ from reinforced.store.series import EPISODES, UPDATES
 from reinforced.store.tables import StoredArtifact
 from reinforced_worker import recovery
 from reinforced_worker.context import Context
+from reinforced_worker.job_log import JobLog
 from reinforced_worker.lease import Lease
-from reinforced_worker.messages import Ending, Snapshot
-from reinforced_worker.trainer_process import Died, TrainerProcess
+from reinforced_worker.messages import Edited, Ending, Snapshot
+from reinforced_worker.parent import Died
+from reinforced_worker.trainer_process import TrainerProcess
 from reinforced_worker.watchdog import Watchdog
 
 log = structlog.get_logger(__name__)
@@ -42,6 +45,8 @@ class Supervision:
         self._lease = Lease(context.settings, context.db, attempt, context.stopping)
         self._serials = itertools.count(1)
         self._superseded: list[str] = []
+        self._log = JobLog(context.db, attempt)
+        trainer.on_output = self._log.printed
 
     def run(self) -> None:
         with self._lease, structlog.contextvars.bound_contextvars(job_id=self._attempt.job_id):
@@ -58,11 +63,18 @@ class Supervision:
 
     def _run_to_an_end(self) -> None:
         try:
-            self._conclude(self._follow())
+            ending = self._follow()
+            if isinstance(ending, Edited):
+                self._log.event("the code was edited since the checkpoint, so training starts over")
+                self._persist(lambda: lifecycle.start_over(self._db, self._attempt))
+                self._attempt = replace(self._attempt, checkpoint=None)
+                ending = self._follow()
+            self._conclude(ending)
         except Died as death:
             if death.killed:
                 # By an operator, or by the kernel for memory that may have been another's. Try again.
                 log.warning("trainer killed")
+                self._last_event("the training process was killed, so the job goes back to the queue")
                 self._persist(lambda: lifecycle.lose(self._db, self._attempt))
             else:
                 message = f"the training process died ({death}), most likely in the environment's native code"
@@ -89,13 +101,18 @@ class Supervision:
             return Ending(error=JobError(code="internal", message=message))
         if not assignment.checkpoint:
             self._lease.progress = Progress()
+        start = f"from step {self._lease.progress.steps:,}" if assignment.checkpoint else "from the beginning"
+        self._log.event(f"attempt {self._attempt.number} runs on {self._context.worker_id}, {start}")
         self._trainer.start(assignment)
         watchdog = Watchdog(self._context.settings, self._trainer, self._lease, self._context.stopping)
         while not isinstance(report := self._trainer.receive(_TICK_SECONDS), Ending):
             if isinstance(report, Progress):
                 self._lease.progress = report
+                if report.evaluating:
+                    self._log.event(f"evaluating, after {report.steps:,} steps")
             elif isinstance(report, Snapshot):
                 self._save(report)
+            self._log.flush_if_due()
             if report:
                 watchdog.heard()
             if report := watchdog.check(silent=not report):
@@ -110,6 +127,7 @@ class Supervision:
             ending = Ending()
         if ending.result or ending.error or self._lease.cancelled:
             saved = self._upload(ending.snapshot) if ending.snapshot else None
+            self._last_event(_in_words(ending))
             status = self._persist(
                 lambda: lifecycle.finish(self._db, self._attempt, saved, ending.result, ending.error)
             )
@@ -118,8 +136,13 @@ class Supervision:
         # History past the last checkpoint will be made again, so it must not be kept.
         if ending.snapshot and ending.snapshot.checkpoint:
             self._save(ending.snapshot)
+        self._last_event("the worker is stopping, so the job goes back to the queue")
         self._persist(lambda: lifecycle.hand_back(self._db, self._attempt))
         log.info("job handed back")
+
+    def _last_event(self, text: str) -> None:
+        self._log.event(text)
+        self._persist(self._log.flush)
 
     def _save(self, snapshot: Snapshot) -> None:
         self._lease.progress = snapshot.progress
@@ -140,7 +163,9 @@ class Supervision:
         stored = self._persist(partial(self._put_all, prefix, files))
         checkpoint = stored.pop("checkpoint", None)
         chunks = [
-            *EPISODES.pack(snapshot.episodes.first, snapshot.episodes.data),
+            *EPISODES.with_metrics(snapshot.progress.metrics).pack(
+                snapshot.episodes.first, snapshot.episodes.data
+            ),
             *UPDATES.pack(snapshot.updates.first, snapshot.updates.data),
         ]
         return Save(snapshot.progress, chunks, checkpoint, list(stored.values()))
@@ -175,3 +200,10 @@ class Supervision:
                     log.warning("waiting out an outage", cause=str(error))
                 time.sleep(_RETRY_SECONDS)
         raise Fenced
+
+
+def _in_words(ending: Ending) -> str:
+    if ending.result:
+        warnings = [f"warning: {warning.message}" for warning in ending.result.warnings]
+        return "\n".join([*warnings, f"succeeded, stopped by {ending.result.stop_reason}"])
+    return f"failed: {ending.error.message}" if ending.error else "cancelled"

@@ -4,9 +4,11 @@ import ctypes
 from dataclasses import dataclass
 from enum import IntEnum
 
-from reinforced.outcome import Progress, Result
+from reinforced.environments.catalogue import EnvInfo
+from reinforced.outcome import Progress, Record, Result
 from reinforced.resources import JobError
 from reinforced.spec import Spec
+from reinforced.spec.validation import Fault
 
 
 class Order(IntEnum):
@@ -43,7 +45,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A run as it stands, with its history since the snapshot before."""
+    """A run as it stands, with its history since the snapshot before. `progress` names the metrics."""
 
     progress: Progress
     episodes: Rows
@@ -61,4 +63,17 @@ class Ending:
     error: JobError | None = None
 
 
+@dataclass(frozen=True)
+class Edited(Ending):
+    """The checkpoint was trained on other code than the job would run now."""
+
+
 Report = Progress | Snapshot | Ending
+
+
+class Finding(Record):
+    """What a process that looked at a module or an environment says."""
+
+    ids: list[str] = []
+    env: EnvInfo | None = None
+    faults: list[Fault] = []

@@ -1,7 +1,9 @@
 """The renderer's process: from `spec.json` and `policy.onnx` in a folder to `replay.gif`, or `error.txt`."""
 
+import inspect
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
@@ -9,11 +11,14 @@ import numpy as np
 from PIL import Image
 
 from reinforced.chores import stop_with_supervisor
-from reinforced.environments.factory import Env, customized, make
+from reinforced.environments.code import register
+from reinforced.environments.factory import Env, creator
+from reinforced.environments.instance import Instance
+from reinforced.environments.task import Recipe, Task
+from reinforced.evaluate import player
 from reinforced.policy import load_policy
-from reinforced.settings import Settings
 from reinforced.spec import Spec
-from reinforced_worker.trainer_main import import_env_modules
+from reinforced.spec.documents import merged
 
 MAX_FRAMES = 150
 MAX_PIXELS = 360
@@ -27,19 +32,22 @@ class _CannotDraw(Exception):
 
 def render(spec: Spec, policy_file: Path, target: Path) -> None:
     """Film one episode, played as the job's evaluation ranks it."""
-    settings = spec.hyperparameters
     policy = load_policy(policy_file, seed=spec.evaluation.seed)
-    steps = min(settings.max_episode_steps or _MAX_STEPS, _MAX_STEPS)
-    kwargs = spec.env_kwargs | {"render_mode": "rgb_array"}
-    with make(customized(gymnasium.spec(spec.env), kwargs, steps)) as env:
+    act, recipe = player(policy, sample=spec.evaluation.mode == "sampled"), Recipe.of(spec)
+    kwargs = merged(spec.env_kwargs, spec.evaluation.env_kwargs) | {"render_mode": "rgb_array"}
+    cannot_draw = _CannotDraw(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
+    parameters = inspect.signature(creator(gymnasium.spec(spec.env))).parameters.values()
+    if not any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise cannot_draw
+    task = Task.of(recipe._replace(kwargs=kwargs, cap=min(recipe.cap, _MAX_STEPS)))
+    with closing(Instance(task)) as instance:
+        env = instance.env
         if "rgb_array" not in env.metadata.get("render_modes", ()):
-            raise _CannotDraw(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
-        observation, info = env.reset(seed=spec.evaluation.seed)
+            raise cannot_draw
+        instance.reset(spec.evaluation.seed)
         frames, stride, step, over = [_frame(env)], 1, 0, False
         while not over:
-            mask = info["action_mask"] if settings.action_mask else None
-            action = policy.act(observation, sample=spec.evaluation.mode == "sampled", action_mask=mask)
-            observation, _, terminated, truncated, info = env.step(action)
+            _, terminated, truncated = instance.step(act(instance))
             step, over = step + 1, terminated or truncated
             if step % stride == 0 or over:
                 frames.append(_frame(env))
@@ -58,7 +66,7 @@ def _frame(env: Env) -> Image.Image:
     return image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, module: str) -> None:
     stop_with_supervisor()
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
@@ -67,7 +75,8 @@ def main(folder: Path) -> None:
         os.environ.setdefault("MUJOCO_GL", "osmesa")
     spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
     try:
-        import_env_modules(Settings())
+        if module:
+            register(module)
         render(spec, folder / "policy.onnx", folder / "replay.gif")
     except Exception as error:
         (folder / "error.txt").write_text(_explain(spec.env, error), encoding="utf-8")
@@ -78,10 +87,10 @@ def _explain(env: str, error: Exception) -> str:
     """For a client. An exception's own words may name the worker's files, so they go only to its log."""
     if isinstance(error, _CannotDraw):
         return str(error)
-    if isinstance(error, ImportError | gymnasium.error.DependencyNotInstalled):
+    if isinstance(error.__cause__ or error, ImportError | gymnasium.error.DependencyNotInstalled):
         return f"the worker lacks a library that {env} draws with; its log names it"
     return f"{env} failed while it was being drawn; the worker's log has the cause"
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

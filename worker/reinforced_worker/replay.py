@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,11 +24,12 @@ class _Failed(Exception):
     """Its message is fit for a client to see."""
 
 
-def render_next(context: Context, abilities: Abilities) -> None:
+def render_next(context: Context, abilities: Abilities, homes: Mapping[str, str]) -> None:
+    """`homes` has the module of each environment that is not Gymnasium's."""
     if not (replay := replays.claim(context.db, abilities, _LEASE_SECONDS)):
         return
     try:
-        animation = _render(context, replay)
+        animation = _render(context, replay, homes.get(replay.spec.env, ""))
         stored = context.objects.put_all(f"{replay.job_id}/{replay.attempt}.", {"replay.gif": animation})
     except InterruptedError:
         replays.hand_back(context.db, replay)
@@ -50,13 +52,13 @@ def _explain(error: Exception) -> str:
     return "the worker could not run the renderer; its log has the cause"
 
 
-def _render(context: Context, replay: replays.Replay) -> bytes:
+def _render(context: Context, replay: replays.Replay, module: str) -> bytes:
     [policy] = (artifact for artifact in replay.artifacts if artifact.name == "policy.onnx")
     with TemporaryDirectory(prefix="reinforced-replay-") as name:
         folder = Path(name)
         (folder / "spec.json").write_text(replay.spec.model_dump_json(), encoding="utf-8")
         (folder / "policy.onnx").write_bytes(context.objects.get(policy))
-        if exit_code := _run_renderer(context, folder):
+        if exit_code := _run_renderer(context, folder, module):
             output = (folder / "output.txt").read_text(encoding="utf-8", errors="replace")
             log.warning(
                 "renderer failed",
@@ -70,8 +72,18 @@ def _render(context: Context, replay: replays.Replay) -> bytes:
         return (folder / "replay.gif").read_bytes()
 
 
-def _run_renderer(context: Context, folder: Path) -> int:
-    command = ["nice", "-n", "10", sys.executable, "-P", "-m", "reinforced_worker.renderer", str(folder)]
+def _run_renderer(context: Context, folder: Path, module: str) -> int:
+    command = [
+        "nice",
+        "-n",
+        "10",
+        sys.executable,
+        "-P",
+        "-m",
+        "reinforced_worker.renderer",
+        str(folder),
+        module,
+    ]
     deadline = time.monotonic() + _RENDER_SECONDS
     with (
         (folder / "output.txt").open("wb") as output,

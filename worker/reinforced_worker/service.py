@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import structlog
 from celery.worker import state
@@ -18,8 +18,10 @@ from reinforced.store.database import Database
 from reinforced.store.objects import Objects
 from reinforced_worker import replay
 from reinforced_worker.context import Context
+from reinforced_worker.inspector import POLL_SECONDS, Inspector
+from reinforced_worker.modules import Modules
+from reinforced_worker.parent import Stopping, WarmParent
 from reinforced_worker.slot import Slot
-from reinforced_worker.trainer_process import TrainerProcess
 
 log = structlog.get_logger(__name__)
 
@@ -34,29 +36,31 @@ def run(settings: Settings, worker_id: str) -> None:
     if not _await_object_store(context):
         return
     reconciler.start(settings, context.db, context.objects, until=context.stopping)
-    trainer = TrainerProcess(settings)
-    if not (abilities := trainer.warm_up(context.stopping)):
-        trainer.kill()
-        return
-    slot = Slot(context, trainer, abilities)
+    with closing(WarmParent(context.stopping)) as parent, suppress(Stopping):
+        modules = Modules(settings, parent)
+        _work(context, Slot(context, parent, modules), modules)
 
+
+def _work(context: Context, slot: Slot, modules: Modules) -> None:
     def render_replays() -> None:
-        replay.render_next(context, slot.abilities)
+        replay.render_next(context, slot.abilities, modules.homes)
 
     chores = [
-        every(min(1, settings.lease_seconds / 5), slot.check_in, until=context.stopping),
+        every(min(1, context.settings.lease_seconds / 5), slot.check_in, until=context.stopping),
         every(0.5, render_replays, until=context.stopping),
     ]
     every(1, slot.poll, until=context.stopping)
+    if modules.entries:
+        every(POLL_SECONDS, Inspector(context, modules, slot.check_in).poll, until=context.stopping)
     try:
-        _answer_rings(context, slot, abilities.devices)
+        _answer_rings(context, slot, slot.abilities.devices)
     finally:
         context.stopping.set()
         slot.close()
         for chore in chores:
             chore.join()
         with suppress(Unavailable):
-            workers.retire(context.db, worker_id)
+            workers.retire(context.db, context.worker_id)
         log.info("worker stopped")
 
 

@@ -1,33 +1,51 @@
 """A worker's one slot: claim the next job, run it, and so on until none is left."""
 
 import threading
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import structlog
 
+from reinforced.environments.code import Code
 from reinforced.store import lifecycle, workers
+from reinforced.store.lifecycle import Attempt
 from reinforced.store.workers import Abilities
 from reinforced_worker.attempt import Supervision
 from reinforced_worker.context import Context
+from reinforced_worker.modules import Modules
+from reinforced_worker.parent import Stopping, WarmParent
 from reinforced_worker.trainer_process import TrainerProcess
 
 log = structlog.get_logger(__name__)
 
 
 class Slot:
-    def __init__(self, context: Context, trainer: TrainerProcess, abilities: Abilities) -> None:
-        self._context = context
-        self._trainer = trainer
-        self.abilities = abilities
-        self._busy = threading.Lock()
-        self._registered = False
+    def __init__(self, context: Context, parent: WarmParent, modules: Modules) -> None:
+        self._context, self._parent, self._modules = context, parent, modules
+        self._busy, self._announcing = threading.Lock(), threading.Lock()
+        self._announced: tuple[Abilities, dict[str, str]] | None = None
+        self._trainer = TrainerProcess(context.settings, parent)
+        modules.settle()
+        self._warm = self._trainer.warm_up(context.stopping)
+        self.abilities = self._with_modules()
+
+    def _with_modules(self) -> Abilities:
+        envs = {env.id: env for env in (*self._warm.envs, *self._modules.envs())}
+        return replace(self._warm, envs=list(envs.values()), inspects=bool(self._modules.entries))
 
     def check_in(self) -> None:
-        context = self._context
-        lease_seconds = context.settings.lease_seconds
-        if not (self._registered and workers.check_in(context.db, context.worker_id, lease_seconds)):
-            workers.register(context.db, context.worker_id, self.abilities, lease_seconds)
-            self._registered = True
-            log.info("worker ready", devices=self.abilities.devices, cores=self.abilities.cores)
+        """Register anew when a GPU has failed, say, or a module has been edited."""
+        context, lease_seconds = self._context, self._context.settings.lease_seconds
+        self._modules.refresh()
+        with self._announcing:
+            offer = self._warm, self._modules.homes
+            if offer != self._announced or not workers.check_in(context.db, context.worker_id, lease_seconds):
+                self.abilities = self._with_modules()
+                workers.register(context.db, context.worker_id, self.abilities, lease_seconds)
+                self._announced = offer
+                log.info("worker ready", devices=self.abilities.devices, cores=self.abilities.cores)
 
     def drain(self) -> None:
         """Called on a ring. If the poll got here first this waits, and so leaves further rings to others."""
@@ -49,20 +67,31 @@ class Slot:
 
     def _drain(self) -> None:
         context = self._context
-        while not context.stopping.is_set():
-            if not self._trainer.fit:
-                self._replace_trainer()
-            elif attempt := lifecycle.claim(
-                context.db, context.worker_id, self.abilities, context.settings.lease_seconds
-            ):
-                Supervision(context, self._trainer, attempt).run()
-            else:
-                return
+        with suppress(Stopping):
+            while not context.stopping.is_set():
+                if not self._trainer.fit:
+                    self._replace_trainer()
+                elif attempt := lifecycle.claim(
+                    context.db, context.worker_id, self.abilities, context.settings.lease_seconds
+                ):
+                    self._run(attempt)
+                else:
+                    return
+
+    def _run(self, attempt: Attempt) -> None:
+        if not (entry := self._modules.homes.get(attempt.spec.env)):
+            Supervision(self._context, self._trainer, attempt).run()
+            return
+        with TemporaryDirectory(prefix="reinforced-code-") as folder:
+            fresh = TrainerProcess(self._context.settings, self._parent, Code(entry, Path(folder)))
+            try:
+                Supervision(self._context, fresh, attempt).run()
+            finally:
+                fresh.kill()
 
     def _replace_trainer(self) -> None:
         log.info("replacing the trainer process")
         self._trainer.kill()
-        self._trainer = TrainerProcess(self._context.settings)
-        abilities = self._trainer.warm_up(self._context.stopping)
-        if abilities and abilities != self.abilities:  # a GPU that has failed, say
-            self.abilities, self._registered = abilities, False
+        self._trainer = TrainerProcess(self._context.settings, self._parent)
+        self._warm = self._trainer.warm_up(self._context.stopping)
+        self.abilities = self._with_modules()

@@ -1,49 +1,58 @@
-"""The worker's handle on its trainer: one warm process, to be killed when an environment misbehaves."""
+"""The worker's handle on a trainer: a process to be killed when an environment misbehaves."""
 
-import multiprocessing
+import ctypes
+import mmap
 import os
-import signal
 import threading
-from contextlib import suppress
+import time
+from collections.abc import Callable
+from multiprocessing.connection import wait
+from tempfile import TemporaryFile
+from typing import Any
 
 import psutil
+import structlog
 
+from reinforced.environments.code import Code
 from reinforced.settings import Settings
 from reinforced.store.workers import Abilities
-from reinforced_worker import capacity, memory, trainer_main
+from reinforced_worker import capacity, memory
 from reinforced_worker.messages import Assignment, Ending, Order, Report, Signals
+from reinforced_worker.parent import Died, Stopping, WarmParent
 
-_SPAWN = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+log = structlog.get_logger(__name__)
+
 _MIN_LEAK_BYTES, _MAX_LEAK_BYTES = 2**26, 2**30
+_PIPE_BYTES = 2**20  # the most that one can hold
 # After one of these nothing is known of the process. A CUDA error, for one, fails every later call.
 _SPOILING = "internal", "out_of_memory"
 
 
-class Died(Exception):
-    def __init__(self, exit_code: int) -> None:
-        super().__init__(signal.strsignal(-exit_code) if exit_code < 0 else f"exit code {exit_code}")
-        self.killed = exit_code == -signal.SIGKILL
-
-
 class TrainerProcess:
-    def __init__(self, settings: Settings) -> None:
+    """With `code` it is for one job. Without, it is kept for all of those on Gymnasium's environments."""
+
+    def __init__(self, settings: Settings, parent: WarmParent, code: Code | None = None) -> None:
         self._cores = settings.cores or capacity.cores()
         self.memory_limit = capacity.job_memory(settings)
-        self._signals = _SPAWN.RawValue(Signals)
-        self._pipe, theirs = _SPAWN.Pipe()
-        arguments = theirs, self._signals, settings, self._cores
-        self._process = _SPAWN.Process(target=trainer_main.main, args=arguments, name="trainer")
-        self._process.start()
-        theirs.close()
-        self._stats = psutil.Process(self._process.pid)
+        self.on_output: Callable[[bytes], None] = _to_our_log
+        output, theirs = os.pipe()
+        os.set_blocking(output, False)
+        self._output = os.fdopen(output, "rb", buffering=0)
+        with TemporaryFile() as shared, os.fdopen(theirs, "wb"):
+            shared.truncate(ctypes.sizeof(Signals))
+            self._signals = Signals.from_buffer(mmap.mmap(shared.fileno(), 0))
+            arguments = self._cores, settings.checkpoint_seconds, code
+            files = theirs, shared.fileno()
+            self._child = parent.fork("reinforced_worker.trainer_main:main", *arguments, files=files)
+        self._pipe, self._stats = self._child.connection, psutil.Process(self._child.pid)
         self._warm_memory = 0
         self._spoiled = False
 
-    def warm_up(self, stopping: threading.Event) -> Abilities | None:
-        """Wait until it is ready for tasks. None if the worker is told to stop first."""
+    def warm_up(self, stopping: threading.Event) -> Abilities:
+        """Wait until it is ready for jobs."""
         while not self._readable(0.1):
             if stopping.is_set():
-                return None
+                raise Stopping
         try:
             devices, envs = self._pipe.recv()
         except (EOFError, OSError):
@@ -53,10 +62,7 @@ class TrainerProcess:
 
     def start(self, assignment: Assignment) -> None:
         self._signals.order = Order.TRAIN
-        try:
-            self._pipe.send(assignment)
-        except OSError:
-            raise self._died() from None
+        self._child.send(assignment)
 
     def receive(self, seconds: float) -> Report | None:
         try:
@@ -82,28 +88,44 @@ class TrainerProcess:
 
     @property
     def fit(self) -> bool:
-        """Whether it can take another task. What one job has leaked must not count against the next."""
+        """Whether it can take another job. What one has leaked must not count against the next."""
         allowance = min(max((self.memory_limit - self._warm_memory) / 2, _MIN_LEAK_BYTES), _MAX_LEAK_BYTES)
         leaked = self.memory(helpers=False) - self._warm_memory
-        return self._process.is_alive() and not self._spoiled and leaked <= allowance
+        return self._child.exit_code() is None and not self._spoiled and leaked <= allowance
 
     def kill(self) -> None:
-        if not self._pipe.closed:
-            self._pipe.close()
-            with suppress(ProcessLookupError):  # it has made no group yet, or all of it is gone
-                os.killpg(self._stats.pid, signal.SIGKILL)
-            self._process.kill()
-            self._process.join()
+        self._child.kill()
+        self._pass_output_on()
+        self._output.close()
 
     def _readable(self, seconds: float) -> bool:
-        if self._pipe.poll(seconds):
-            return True
+        """What it printed before a report is passed on before that report."""
+        deadline = time.monotonic() + seconds
+        while True:
+            sources: list[Any] = [self._pipe] if self._output.closed else [self._pipe, self._output.fileno()]
+            ready = wait(sources, deadline - time.monotonic())
+            self._pass_output_on()
+            if self._pipe in ready:
+                return True
+            if time.monotonic() >= deadline:
+                break
         # A process that an environment forked would hold the pipe open.
-        if not self._process.is_alive():
+        if self._child.exit_code() is not None:
             raise self._died()
         return False
 
+    def _pass_output_on(self) -> None:
+        if not self._output.closed:
+            if data := self._output.read(_PIPE_BYTES):
+                self.on_output(data)
+            elif data is not None:
+                self._output.close()
+
     def _died(self) -> Died:
-        self._process.join(1)  # an exiting interpreter closes the pipe a moment before it has a code
+        self._child.exit_code(patience=1)  # an exiting process closes the pipe a moment before it has a code
         self.kill()
-        return Died(self._process.exitcode or 0)
+        return Died(self._child.exit_code() or 0)
+
+
+def _to_our_log(data: bytes) -> None:
+    log.warning("the trainer printed", output=data.decode(errors="replace"))

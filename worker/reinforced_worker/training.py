@@ -5,16 +5,23 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 
 from reinforced.agent.errors import Diverged, EnvError
-from reinforced.agent.trainer import Trainer
+from reinforced.agent.kernels.jit import Array
+from reinforced.agent.run.checkpoint import Checkpoint
+from reinforced.agent.run.scoreboard import widened
+from reinforced.agent.trainer import Trainer, UpdateReport
+from reinforced.environments.code import Code
+from reinforced.forks import ForkServer
 from reinforced.outcome import Result, UpdateMetrics
 from reinforced.resources import JobError
 from reinforced.store.series import UPDATES
-from reinforced_worker.messages import Assignment, Ending, Order, Report, Rows, Signals, Snapshot
+from reinforced_worker.isolation import load
+from reinforced_worker.messages import Assignment, Edited, Ending, Order, Report, Rows, Signals, Snapshot
 
 _PROGRESS_SECONDS = 0.25
 _FIRST_SNAPSHOT_SECONDS = 0.5
@@ -27,22 +34,37 @@ class _Abandoned(BaseException):
     """Not an Exception, so that nothing takes it for the environment's."""
 
 
+class _Edited(BaseException):
+    pass
+
+
 @dataclass(frozen=True)
 class Training:
     send: Callable[[Report], None]
     signals: Signals
     cores: int
     checkpoint_seconds: float
+    helpers: ForkServer
+    code: Code | None
 
     def run(self, job: Assignment) -> None:
         ending = None
         try:
-            with Trainer(job.spec, cores=self.cores, heartbeat=self._heartbeat) as trainer:
+            if self.code:
+                load(self.code)
+            with Trainer(job.spec, self.cores, self._heartbeat, self.helpers) as trainer:
+                earlier = (
+                    Checkpoint.from_bytes(job.checkpoint).notes.get("code", {}) if job.checkpoint else {}
+                )
+                if self._edited_since(earlier):
+                    raise _Edited
                 if job.checkpoint:
                     trainer.restore(job.checkpoint)
                 elif job.parent_checkpoint:
                     trainer.inherit(job.parent_checkpoint, job.parent_policy)
-                ending = self._train(trainer)
+                ending = self._train(trainer, partial(self._checkpoint, trainer, earlier))
+        except _Edited:
+            ending = Edited()
         except _Abandoned:
             ending = ending or Ending()
         except Exception as error:
@@ -50,20 +72,31 @@ class Training:
             ending = ending or Ending(error=_explain(error))
         self.send(ending)
 
+    def _digests(self) -> dict[str, str]:
+        return {name: source.sha256 for name, source in self.code.sources().items()} if self.code else {}
+
+    def _edited_since(self, earlier: dict[str, str]) -> bool:
+        return any(earlier.get(name, digest) != digest for name, digest in self._digests().items())
+
+    def _checkpoint(self, trainer: Trainer, earlier: dict[str, str]) -> bytes:
+        if self._edited_since(earlier):  # a module that is imported only in some episodes
+            raise _Edited
+        return trainer.checkpoint(code=earlier | self._digests())
+
     def _heartbeat(self) -> None:
         signals = self.signals
         signals.pulses += 1
         if signals.order == Order.ABANDON:
             raise _Abandoned
 
-    def _train(self, trainer: Trainer) -> Ending:
+    def _train(self, trainer: Trainer, save: Callable[[], bytes]) -> Ending:
         recorder = _Recorder(trainer)
         checkpoint: bytes | None = None
         result: Result | None = None
         error: JobError | None = None
         try:
-            finished = self._learn(trainer, recorder)
-            checkpoint = trainer.checkpoint()
+            finished = self._learn(trainer, recorder, save)
+            checkpoint = save()
             if finished:
                 if recorder.updates and trainer.progress.seconds > _FIRST_SNAPSHOT_SECONDS:
                     # Evaluation can be long too, and a crash in it should not undo this much training.
@@ -81,20 +114,19 @@ class Training:
             return Ending(error=error)
         return Ending(recorder.snapshot(checkpoint), result)
 
-    def _learn(self, trainer: Trainer, recorder: "_Recorder") -> bool:
+    def _learn(self, trainer: Trainer, recorder: "_Recorder", save: Callable[[], bytes]) -> bool:
         """Train until a stop condition is met, which gives True, or an order comes."""
         started = time.monotonic()
         next_progress = started
         next_snapshot = started + min(_FIRST_SNAPSHOT_SECONDS, self.checkpoint_seconds)
         for update in trainer.train():
-            recorder.updates.append(update.metrics)
-            recorder.episodes += update.episodes.tobytes()
+            recorder.add(update)
             if self.signals.order != Order.TRAIN:
                 return False
             now = time.monotonic()
-            if now >= next_snapshot or len(recorder.episodes) > _MAX_UNSAVED_BYTES:
+            if now >= next_snapshot or recorder.unsaved_bytes > _MAX_UNSAVED_BYTES:
                 before = time.thread_time()
-                self.send(recorder.snapshot(trainer.checkpoint()))
+                self.send(recorder.snapshot(save()))
                 affordable = (time.thread_time() - before) / _MAX_SNAPSHOT_SHARE
                 # Often at first, so that a curve appears soon; rarely for a network that is dear to save.
                 next_snapshot = now + max(min(now - started, self.checkpoint_seconds), affordable)
@@ -110,18 +142,25 @@ class _Recorder:
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
         self._saved = trainer.progress
-        self.episodes = bytearray()
+        self._episodes: list[Array] = []
+        self.unsaved_bytes = 0
         self.updates: list[UpdateMetrics] = []
+
+    def add(self, update: UpdateReport) -> None:
+        self.updates.append(update.metrics)
+        self._episodes.append(update.episodes)
+        self.unsaved_bytes += update.episodes.nbytes
 
     def snapshot(self, checkpoint: bytes | None) -> Snapshot:
         # An update that was cut short may have moved the trainer's counters, but it left no history.
         last = self.updates[-1] if self.updates else None
         counters = {"steps": last.step, "episodes": last.episode, "updates": last.update} if last else None
         progress = self._trainer.progress.model_copy(update=counters) if counters else self._saved
-        episodes = Rows(self._saved.episodes + 1, bytes(self.episodes))
+        rows = b"".join(widened(part, list(progress.metrics)).tobytes() for part in self._episodes)
+        episodes = Rows(self._saved.episodes + 1, rows)
         updates = Rows(self._saved.updates + 1, np.array(self.updates, UPDATES.dtype).tobytes())
         snapshot = Snapshot(progress, episodes, updates, checkpoint, self._trainer.artifacts())
-        self._saved, self.episodes, self.updates = progress, bytearray(), []
+        self._saved, self._episodes, self.unsaved_bytes, self.updates = progress, [], 0, []
         return snapshot
 
 

@@ -24,7 +24,10 @@ _MEDIA_TYPES = {".json": "application/json", ".gif": "image/gif"}
 
 @routes("GET /v1/jobs/<job_id>/artifacts")
 def list_artifacts(job_id: str) -> Page[Artifact]:
-    """List a job's files, with their sizes and SHA-256. There are none until it ends."""
+    """List a job's files, with their sizes and SHA-256.
+
+    Until it ends they hold its best policy so far, and are replaced every few seconds.
+    """
     find_job(job_id)
     return Page[Artifact](items=[Artifact(**dict(stored)) for stored in jobs.artifacts(context().db, job_id)])
 
@@ -43,6 +46,8 @@ def download_artifact(job_id: str, name: str) -> Response:
     try:
         response = download(name, media_type, lambda: context().objects.stream(artifact), artifact.size)
     except Lost as loss:
+        if _by_name(job_id).get(name) != artifact:  # a running job has just replaced it
+            return download_artifact(job_id, name)
         log.warning("artifact lost", job_id=job_id, cause=str(loss))
         remedy = f"POST /v1/jobs/{job_id}/replay" if name == "replay.gif" else "run the job's spec again"
         raise Gone(f"{name} is missing or damaged in the artifact store; {remedy}") from None
@@ -56,9 +61,9 @@ def request_replay(job_id: str) -> Job:
 
     A worker renders it once no training waits. The job's `replay` says how that goes.
     """
-    stored = _by_name(job_id)
-    if "policy.onnx" not in stored:
-        raise Conflict(_why_no_policy(find_job(job_id)))
+    job, stored = find_job(job_id), _by_name(job_id)
+    if job.status not in FINISHED or "policy.onnx" not in stored:
+        raise Conflict(_why_no_policy(job))
     replays.request(context().db, job_id, lost="replay.gif" in stored and _is_lost(stored["replay.gif"]))
     return find_job(job_id)
 

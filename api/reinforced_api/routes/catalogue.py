@@ -1,23 +1,42 @@
 """What can be asked for, and who is there to do it."""
 
+from collections.abc import Iterable
+
+from reinforced.environments.catalogue import EnvInfo
 from reinforced.resources import Env, Page, Preset, Workers
-from reinforced.spec import defaults
+from reinforced.spec import Text, defaults
 from reinforced.spec.resolve import resolve
 from reinforced.store import jobs, workers
 from reinforced_api.context import context
-from reinforced_api.endpoints import Routes
+from reinforced_api.endpoints import Query, Routes
+from reinforced_api.environments import Environments
 
 routes = Routes("Catalogue")
 
 
+class Inspection(Query):
+    env: Text
+    """The environment's id."""
+
+
 @routes("GET /v1/envs")
 def list_envs() -> Page[Env]:
-    """List the environments, with their spaces and allowed arguments."""
-    db = context().db
-    available = {env_id for worker in workers.live(db) for env_id in worker.envs}
-    return Page[Env](
-        items=[Env(**dict(env), available=env.id in available) for env in workers.catalogue(db).values()]
-    )
+    """List the environments, with their spaces and allowed arguments as far as they are known."""
+    return Page[Env](items=_with_availability(workers.catalogue(context().db).values()))
+
+
+@routes("GET /v1/envs/inspection")
+def inspect_env(query: Inspection) -> Env:
+    """Get one environment as it is now.
+
+    A worker builds one of your own, so this is refused for the same reasons as a job on it.
+    """
+    return _with_availability([Environments(context().db).look_up(query.env, {})])[0]
+
+
+def _with_availability(envs: Iterable[EnvInfo]) -> list[Env]:
+    available = {env_id for worker in workers.live(context().db) for env_id in worker.envs}
+    return [Env(**dict(env), available=env.id in available) for env in envs]
 
 
 @routes("GET /v1/presets")

@@ -21,6 +21,10 @@ class EnvError(RuntimeError):
         self.traceback = traceback
 
 
+class BadValue(EnvError):
+    """The environment is written to Gymnasium's interface, but went wrong in an episode."""
+
+
 @contextmanager
 def blaming(env_id: str) -> Iterator[None]:
     """Report whatever is raised inside as the environment's fault."""

@@ -55,7 +55,7 @@ class Learner:
 
         self.settings, self.normalizer = settings, normalizer
         self.network = network(settings.hidden_sizes, layout.output_size)
-        head = Head.of(layout, settings.initial_std or 1.0, settings.action_mask)
+        head = Head.of(layout, settings.initial_std or 1.0, bool(settings.action_mask))
         self.policy = Policy(self.network, head.to(device.TORCH))
         self.optimizer = _optimizer(self.policy, settings)
         self.estimator = Estimator(settings, device).to(device.TORCH)

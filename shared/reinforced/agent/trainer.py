@@ -8,10 +8,11 @@ with Trainer(complete({"env": "CartPole-v1"})) as trainer:
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
@@ -24,109 +25,159 @@ from reinforced.agent.kernels.jit import Array
 from reinforced.agent.kernels.rng import Purpose, keys
 from reinforced.agent.learner import Learner
 from reinforced.agent.rollouts.batch import Batch
-from reinforced.agent.rollouts.choice import open_runner, share_out
-from reinforced.agent.run import checkpoint, evaluation
+from reinforced.agent.rollouts.choice import Runners, share_out
+from reinforced.agent.run import checkpoint
 from reinforced.agent.run.caveats import caveats
 from reinforced.agent.run.checkpoint import Checkpoint
+from reinforced.agent.run.contenders import Contenders
+from reinforced.agent.run.evaluation import Examiner
 from reinforced.agent.run.frozen import FrozenPolicy
 from reinforced.agent.run.heartbeat import Heartbeat
-from reinforced.agent.run.scoreboard import Scoreboard
-from reinforced.agent.run.threads import one_thread
-from reinforced.environments.task import Task
-from reinforced.outcome import Progress, Result, Score, Scores, UpdateMetrics
+from reinforced.agent.run.isolation import our_settings
+from reinforced.agent.run.scoreboard import WINDOW, Scoreboard
+from reinforced.environments.probe import studied
+from reinforced.environments.task import Recipe, Task
+from reinforced.forks import ForkServer
+from reinforced.outcome import Progress, Result, StopReason, UpdateMetrics
 from reinforced.spec import Spec
+from reinforced.spec.documents import merged
+from reinforced.spec.validation import suggest
 
 
 class UpdateReport(NamedTuple):
     metrics: UpdateMetrics
-    episodes: Array  # of dtype `reinforced.outcome.EPISODE_FIELDS`
+    episodes: Array  # with `reinforced.outcome.episode_fields`
 
 
 class Trainer:
     """One run of a complete spec.
 
     `heartbeat` is called many times a second, also inside episodes. Raising from it abandons the run.
-    `cores` changes only the speed. Above 1 it may start processes, so a script needs a `__main__` guard.
+    `cores` changes only the speed. Helper processes come from `forks`, or else are forked from this one.
     """
 
-    def __init__(self, spec: Spec, cores: int = 1, heartbeat: Heartbeat = lambda: None) -> None:
-        settings = spec.hyperparameters
-        if spec.seed is None or settings.max_episode_steps is None:
-            raise ValueError("the spec is incomplete; pass it through reinforced.agent.survey.complete")
-        self.spec, self.cores, self.heartbeat, self.device = (
-            spec,
-            cores,
-            heartbeat,
-            devices.named(spec.device),
-        )
-        self.task = Task.named(spec.env, spec.env_kwargs, settings.max_episode_steps, settings.action_mask)
-        self.learner = Learner(settings, self.task.spaces, spec.seed, self.device, heartbeat)
-        self.scoreboard = Scoreboard()
-        self.best: FrozenPolicy | None = None  # by training mean
-        self.proven = self.learner.policy.freeze()  # the latest to play and be learned from without a fault
+    def __init__(
+        self, spec: Spec, cores: int = 1, heartbeat: Heartbeat = lambda: None, forks: ForkServer | None = None
+    ) -> None:
+        recipe, settings, self.spec = Recipe.of(spec), spec.hyperparameters, spec
+        assert spec.seed is not None
+        self.seed, self.device, self.scoreboard = spec.seed, devices.named(spec.device), Scoreboard()
         self.kept: FrozenPolicy | None = None
-
         if settings.steps_per_update:
             horizon = settings.steps_per_update // settings.num_envs
             self.quota = np.full(settings.num_envs, horizon)
         else:
             self.quota = share_out(settings.episodes_per_update or 1, settings.num_envs)
-            horizon = int(self.quota[0]) * settings.max_episode_steps
-        self.validation_keys = keys(spec.seed, Purpose.VALIDATION, evaluation.LANES)
-        lanes = keys(spec.seed, Purpose.TRAINING, settings.num_envs)
-        self.runner = open_runner(self.task, lanes, horizon, heartbeat, self.device, cores)
+            horizon = int(self.quota[0]) * recipe.cap
+
+        with ExitStack() as stack:
+            self.runners = stack.enter_context(closing(Runners(cores, heartbeat, forks)))
+            self.task = studied(recipe, self.runners.forks, heartbeat)
+            self.held_out = self._held_out()
+            with our_settings():
+                self.learner = Learner(settings, self.task.spaces, self.seed, self.device, heartbeat)
+            self.contenders = Contenders(self.learner.policy.freeze())
+            lanes = keys(self.seed, Purpose.TRAINING, settings.num_envs)
+            self.runner = stack.enter_context(
+                closing(self.runners.open(self.task, lanes, horizon, self.device))
+            )
+            self.monitor = stack.enter_context(self._examiner(self.held_out, self.seed, Purpose.VALIDATION))
+            self.opened = stack.pop_all()
+
+    def _held_out(self) -> Task:
+        """What the policy is scored on."""
+        if not (changes := self.spec.evaluation.env_kwargs):
+            return self.task
+        recipe = self.task.recipe._replace(kwargs=merged(self.spec.env_kwargs, changes))
+        task = studied(recipe, self.runners.forks, self.runners.heartbeat)
+        if space := task.spaces.why_unlike(self.task.spaces.described()):
+            raise EnvError(f"evaluation.env_kwargs change the {space} that the policy is trained for")
+        return task
+
+    def _examiner(self, task: Task, seed: int, purpose: Purpose) -> closing[Examiner]:
+        return closing(Examiner(task, self.spec.evaluation, seed, purpose, self.runners))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.runner.close()
+        self.opened.close()
 
     @property
     def progress(self) -> Progress:
         return self.scoreboard.progress()
 
+    @property
+    def stop_reason(self) -> StopReason | None:
+        return "evaluate_only" if self.spec.evaluate_only else self.scoreboard.stop_reason(self.spec.stop)
+
     def train(self) -> Iterator[UpdateReport]:
         """Yield after each update, until a stop condition is met."""
         spec, board = self.spec, self.scoreboard
         began = time.perf_counter() - board.seconds
-        while not board.stop_reason(spec.stop):
-            with one_thread():
-                policy = self.learner.policy.freeze()
-                batch = self.play(policy)
+        while not self.stop_reason:
+            policy = self.learner.policy.freeze()
+            batch = self.play(policy)
+            with our_settings():
                 decay = board.budget_left(spec.stop) if spec.hyperparameters.lr_schedule == "linear" else 1.0
                 diagnostics = self.learner.learn(batch, decay)
-                episodes = board.record(batch, diagnostics.entropy)
+                episodes = board.record(
+                    batch, diagnostics.entropy, self.runner.metrics, spec.evaluation.metric
+                )
             self._take_stock(policy)
             board.seconds = time.perf_counter() - began
-            yield UpdateReport(board.metrics(diagnostics), episodes)
+            if (score := self._evaluate_if_due(len(batch))) is not None:
+                began = time.perf_counter() - board.seconds  # scoring is not training time
+            yield UpdateReport(board.metrics(diagnostics, score), episodes)
 
     def play(self, policy: FrozenPolicy) -> Batch:
         actor = Actor.of(policy)
         return Batch(self.runner.run(actor, self.quota, greedy=False), actor, self.device.TORCH)
 
     def _take_stock(self, policy: FrozenPolicy) -> None:
-        board, target = self.scoreboard, self.spec.stop.target_return
-        self.proven = policy
-        is_best = board.settled if self.best is None else board.reaches(board.best_mean)
-        if is_best and self.spec.keep == "best":
-            self.best, board.best_mean = policy, board.mean_return
-        goal = self.task.registration.reward_threshold if target is None else target
+        spec, board, contenders = self.spec, self.scoreboard, self.contenders
+        contenders.proven = policy
+        if (
+            (metric := spec.evaluation.metric)
+            and board.episodes >= WINDOW
+            and metric not in board.metric_names
+        ):
+            raise EnvError(
+                f"none of {board.episodes:,} episodes ended with {metric} in its info; "
+                f"{suggest(metric, board.metric_names)} (If it is rare, give NaN where it has no value.)"
+            )
+        if spec.keep == "best":
+            contenders.set_aside(board.budget_left(spec.stop))
+            standing = board.standing(spec.evaluation)
+            if standing is not None and (board.best_mean is None or standing >= board.best_mean):
+                contenders.best, board.best_mean = policy, standing
+        goal = spec.stop.target_return
+        if goal is None and spec.stop.target_score is None:
+            goal = self.task.reward_threshold
         if board.steps_to_target is None and board.reaches(goal):
             board.steps_to_target = board.steps
 
+    def _evaluate_if_due(self, new_steps: int) -> float | None:
+        board, settings, target = self.scoreboard, self.spec.evaluation, self.spec.stop.target_score
+        if not settings.every_steps or board.steps % settings.every_steps >= new_steps:
+            return None
+        board.score = score = self.monitor.ranking(self.learner.policy.freeze(), settings.episodes)
+        if score is not None and target is not None and score * settings.sign >= target * settings.sign:
+            board.reached_score, board.steps_to_target = True, board.steps
+        return score
+
     def finish(self) -> Result:
         """Choose the policy to keep, and evaluate it."""
-        if (stop_reason := self.scoreboard.stop_reason(self.spec.stop)) is None:
+        if (stop_reason := self.stop_reason) is None:
             raise RuntimeError("training has not ended; exhaust train() first")
-        last = policy = self.learner.policy.freeze()
-        if self.best is not None:
-            greedy = self.spec.evaluation.mode == "greedy"
-            of_best, of_last = self._score([(self.best, greedy), (last, greedy)], self.validation_keys)
-            policy = self.best if of_best.mean > of_last.mean else last
-        lanes = keys(self.spec.evaluation.seed, Purpose.EVALUATION, evaluation.LANES)
-        greedily, sampling = self._score([(policy, True), (policy, False)], lanes)
-        self.kept, scores = policy, Scores(greedy=greedily, sampled=sampling)
+        self.monitor.close()
+        last = policy = self.contenders.proven if self.spec.evaluate_only else self.learner.policy.freeze()
+        if not self.scoreboard.reached_score:
+            # Not on the held-out task, whose score would flatter a policy that was chosen on it.
+            with self._examiner(self.task, self.seed, Purpose.VALIDATION) as examiner:
+                policy = self.contenders.winner(last, examiner)
+        with self._examiner(self.held_out, self.spec.evaluation.seed, Purpose.EVALUATION) as examiner:
+            self.kept, scores = policy, examiner.scores(policy)
         return Result(
             stop_reason=stop_reason,
             evaluation=scores,
@@ -138,10 +189,6 @@ class Trainer:
             versions=_versions(),
         )
 
-    def _score(self, entrants: list[tuple[FrozenPolicy, bool]], lanes: Array) -> list[Score]:
-        episodes = self.spec.evaluation.episodes
-        return evaluation.score(self.task, entrants, episodes, lanes, self.heartbeat, self.cores)
-
     def _engine(self) -> Literal["compiled", "cuda", "gymnasium"]:
         if self.task.dynamics is None:
             return "gymnasium"
@@ -149,15 +196,14 @@ class Trainer:
 
     def artifacts(self) -> dict[str, bytes]:
         """The kept policy's files. Before `finish`, those of the best or else the last good policy."""
-        return export.files(self.kept or self.best or self.proven, export.describe(self.spec, self.task))
+        policy = self.kept or self.contenders.best or self.contenders.proven
+        return export.files(policy, export.describe(self.spec, self.task))
 
-    def checkpoint(self) -> bytes:
-        """Everything that the run needs to go on. Call it between updates."""
+    def checkpoint(self, **notes: Any) -> bytes:
+        """Everything that the run needs to go on, and any notes of the caller's. Call it between updates."""
         parts = {name: checkpoint.save(part) for name, part in self.learner.parts().items()}
-        parts |= {"runner": self.runner.state(), "proven": self.proven.arrays}
-        if self.best is not None:
-            parts["best"] = self.best.arrays
-        notes = self.spec.hyperparameters.model_dump(include={"optimizer", "value_hidden_sizes"})
+        parts |= {"runner": self.runner.state()} | self.contenders.parts()
+        notes |= self.spec.hyperparameters.model_dump(include={"optimizer", "value_hidden_sizes"})
         notes |= {"scoreboard": asdict(self.scoreboard), "spaces": self.task.spaces.described()}
         return Checkpoint(parts, notes).to_bytes()
 
@@ -166,8 +212,7 @@ class Trainer:
         saved = Checkpoint.from_bytes(data)
         for name, part in self.learner.parts().items():
             checkpoint.load(part, saved.parts.get(name, {}))
-        self.proven = replace(self.proven, arrays=saved.parts["proven"])
-        self.best = replace(self.proven, arrays=saved.parts["best"]) if "best" in saved.parts else None
+        self.contenders.load(saved.parts)
         self.scoreboard = Scoreboard(**saved.notes["scoreboard"])
         self.scoreboard.restarted_episodes += self.runner.restore(saved.parts["runner"])
 
@@ -177,9 +222,10 @@ class Trainer:
         A critic of another shape, or an optimiser of another kind, starts afresh.
         """
         saved, learner, settings = Checkpoint.from_bytes(data), self.learner, self.spec.hyperparameters
-        for name, space in self.task.spaces.described().items():
-            if space != saved.notes["spaces"][name]:
-                raise EnvError(f"these env_kwargs change the {name} that from_job's policy was trained for")
+        if space := self.task.spaces.why_unlike(saved.notes["spaces"]):
+            raise EnvError(
+                f"this env and its env_kwargs change the {space} that from_job's policy was trained for"
+            )
         same_optimizer = saved.notes["optimizer"] == settings.optimizer
         checkpoint.load(learner.policy, saved.parts["policy"])
         if same_optimizer:
@@ -190,8 +236,8 @@ class Trainer:
         arrays = safetensors.numpy.load(published) if published else learner.policy.freeze().arrays
         if settings.initial_std:
             arrays["std"] = np.full_like(arrays["std"], settings.initial_std)
-        self.proven = replace(self.proven, arrays=arrays)
-        learner.policy.thaw(self.proven)
+        self.contenders.proven = replace(self.contenders.proven, arrays=arrays)
+        learner.policy.thaw(self.contenders.proven)
 
 
 @cache

@@ -1,12 +1,16 @@
 """Pays every first-use cost before the first job: kernels, autograd, onnxruntime."""
 
 import logging
+from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal
 
+import gymnasium
 import torch
 from numba import config
 
+from reinforced.agent.kernels.accelerator import AcceleratedNetwork
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 
@@ -27,6 +31,21 @@ _BRIEF = {"seed": 0, "stop": {"max_steps": 1}, "evaluation": {"episodes": 1}}
 
 def has_gpu() -> bool:
     return torch.cuda.is_available() and find_spec("numba_cuda") is not None
+
+
+def load_kernels() -> None:
+    """For a process that others are forked from. On a machine with a GPU, autograd would not survive that."""
+    for job in _JOBS:
+        with Trainer(complete(job | _BRIEF)) as trainer:
+            learner = trainer.learner
+            batch = trainer.play(learner.policy.freeze())
+            psi, *_ = learner.estimator.forward(batch, learner.critic)
+            assert isinstance(learner.network, AcceleratedNetwork)
+            learner.network.load_kernels(learner.policy.head, batch.observations, batch.actions, psi)
+            trainer.artifacts()
+    for simulator in "gymnasium.envs.box2d", "gymnasium.envs.mujoco":
+        with suppress(ImportError, gymnasium.error.DependencyNotInstalled):
+            import_module(simulator)
 
 
 def warm_up() -> list[Literal["cpu", "cuda"]]:

@@ -22,6 +22,7 @@ from reinforced.resources import (
     Env,
     Episode,
     Job,
+    LogLine,
     Page,
     Preset,
     Status,
@@ -121,6 +122,17 @@ class Client:
     def updates(self, job_id: str, *, points: int | None = None) -> Iterator[Update]:
         return self._pages(Page[Update], _path("jobs", job_id, "updates"), points=points)
 
+    def logs(self, job_id: str, *, after: int = 0, follow: bool = False) -> Iterator[LogLine]:
+        """What the environment printed, and the job's own events. `follow` goes on until the job ends."""
+        while True:
+            goes_on = follow and self.job(job_id).status not in FINISHED
+            for line in self._pages(Page[LogLine], _path("jobs", job_id, "logs"), str(after)):
+                after = line.number
+                yield line
+            if not goes_on:
+                return
+            self.job(job_id, wait=0.5)
+
     def replay(self, job_id: str) -> Job:
         """Ask for `replay.gif`. It is among the artifacts once the job's `replay` is `succeeded`."""
         return self._ask(Job, "POST", _path("jobs", job_id, "replay"))
@@ -130,16 +142,25 @@ class Client:
 
     def download(self, job_id: str, folder: Place, *, overwrite: bool = False) -> list[Path]:
         """Save all of a job's artifacts, or none. Raises FileExistsError rather than replace other files."""
-        artifacts = {Path(artifact.name).name: artifact for artifact in self.artifacts(job_id)}
-        if not artifacts:
+        listed = self.artifacts(job_id)
+        while True:
+            try:
+                return self._download(job_id, listed, Path(folder), overwrite)
+            except Corrupted:
+                # A running job may have saved a newer policy meanwhile.
+                if listed == (listed := self.artifacts(job_id)):
+                    raise
+
+    def _download(self, job_id: str, listed: list[Artifact], folder: Path, overwrite: bool) -> list[Path]:
+        if not (artifacts := {Path(artifact.name).name: artifact for artifact in listed}):
             raise FileNotFoundError(f"job {job_id} has no policy: its status is {self.job(job_id).status}")
-        with staged(Path(folder), overwrite) as scratch:
+        with staged(folder, overwrite) as scratch:
             for name, artifact in artifacts.items():
                 route = _path("jobs", job_id, "artifacts", artifact.name)
                 digest = self._connection.call("GET", route, partial(save, scratch / name))
                 if digest != artifact.sha256:
                     raise Corrupted(f"{name} has SHA-256 {digest}, not {artifact.sha256}; nothing was saved")
-        return [Path(folder, name) for name in artifacts]
+        return [folder / name for name in artifacts]
 
     def download_episodes(self, job_id: str, folder: Place, *, overwrite: bool = False) -> Path:
         """Save the reward history as `episodes.csv`."""
@@ -179,6 +200,10 @@ class Client:
     def envs(self) -> list[Env]:
         return list(self._pages(Page[Env], "/v1/envs"))
 
+    def env(self, env_id: str) -> Env:
+        """Has a worker inspect it, if it is one of your own. Raises SpecError if it cannot be trained on."""
+        return self._ask(Env, "GET", "/v1/envs/inspection", params={"env": env_id})
+
     def presets(self) -> list[Preset]:
         return list(self._pages(Page[Preset], "/v1/presets"))
 
@@ -215,8 +240,9 @@ class Client:
         headers = {"Idempotency-Key": (key or uuid.uuid4().hex).strip()}
         return self._ask(model, "POST", path, json=_body(request), headers=headers)
 
-    def _pages(self, model: type[Page[M]], path: str, **params: Any) -> Iterator[M]:
-        cursor = None
+    def _pages(
+        self, model: type[Page[M]], path: str, cursor: str | None = None, **params: Any
+    ) -> Iterator[M]:
         while True:
             page = self._ask(model, "GET", path, params=_given(**params, cursor=cursor))
             yield from page.items

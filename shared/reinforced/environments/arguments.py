@@ -2,10 +2,11 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from reinforced.environments.catalogue import EnvInfo, shipped
+from reinforced.environments.catalogue import EnvInfo
 from reinforced.spec import limits
 from reinforced.spec.documents import merged, unquoted
 from reinforced.spec.validation import Fault, suggest
@@ -24,13 +25,18 @@ _NARROWER: dict[str, tuple[Callable[[Any], bool], str]] = {
     "rainy_probability": _CHANCE,
     "fickle_probability": _CHANCE,
 }
+_PLACE = re.compile(
+    r"(paths?|(?<!pro)files?|filename|dir|directory|folder|ur[li]"
+    r"|(^|_)(host|hostname|address|command|cmd|executable|binary))$",
+    re.IGNORECASE,
+)
 
 
 def as_configured(env: EnvInfo, kwargs: Mapping[str, Any]) -> EnvInfo:
     """Allow for the valid arguments of Gymnasium's environments that make a job much dearer."""
-    if env.id in shipped() and (rows := kwargs.get("desc")):
+    if not env.is_own and (rows := kwargs.get("desc")):
         return env.model_copy(update={"observation_size": len(rows) * len(rows[0])})
-    if env.id in shipped() and kwargs.get("fickle_passenger"):
+    if not env.is_own and kwargs.get("fickle_passenger"):
         return env.model_copy(update={"compiled": False})
     return env
 
@@ -55,14 +61,16 @@ def _as_meant(value: Any, default: Any) -> Any:
 def faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
     for name, value in kwargs.items():
         if is_path(name, value):
-            message = "paths are not allowed; register an environment with this path on the workers"
+            message = (
+                "paths and addresses are not allowed; register an environment with this one on the workers"
+            )
         elif name == "max_episode_steps" and name not in env.kwargs:
             message = "set hyperparameters.max_episode_steps instead"
         elif name not in env.kwargs:
             message = f"not an allowed argument of {env.id}; {suggest(name, env.kwargs)}"
         elif not _is_like(value, env.kwargs[name]):
             message = f"should be finite, small and of the same kind as its default, {env.kwargs[name]!r}"
-        elif env.id in shipped() and name in _NARROWER and not _NARROWER[name][0](value):
+        elif not env.is_own and name in _NARROWER and not _NARROWER[name][0](value):
             message = f"should be {_NARROWER[name][1]}"
         else:
             continue
@@ -75,7 +83,7 @@ def as_json(value: Any) -> Any:
 
 
 def is_path(name: str, value: Any) -> bool:
-    """Whether an argument names a file, going by its name or by any text in it."""
+    """Whether an argument names a file, a host or a program, going by its name or by any text in it."""
     if isinstance(value, dict):
         return any(is_path(*item) for item in value.items())
     if isinstance(value, list):
@@ -87,9 +95,7 @@ def is_path(name: str, value: Any) -> bool:
 
 
 def _names_a_path(name: str) -> bool:
-    return name.lower().endswith(
-        ("path", "paths", "file", "files", "filename", "dir", "directory", "folder", "url")
-    )
+    return bool(_PLACE.search(name))
 
 
 def _has_slash(text: str) -> bool:
@@ -108,8 +114,10 @@ def _is_like(value: Any, default: Any) -> bool:
             return isinstance(default, str | None) and len(value) <= limits.MAX_TEXT and value.isprintable()
         case list() if isinstance(default, list | None) and len(value) <= limits.MAX_KWARG_ITEMS:
             return all(_is_like(item, default[0] if default else None) for item in value)
-        case dict() if isinstance(default, dict):
+        case dict() if isinstance(default, dict) and default:
             return all(key in default and _is_like(item, default[key]) for key, item in value.items())
+        case dict() if default in (None, {}) and len(value) <= limits.MAX_KWARG_ITEMS:
+            return all(_is_like(key, None) and _is_like(item, None) for key, item in value.items())
     return False
 
 

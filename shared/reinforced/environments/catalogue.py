@@ -1,6 +1,6 @@
 """What is known of an environment without importing it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib.resources import files
 
@@ -15,24 +15,39 @@ class EnvInfo(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     id: str
-    observation_space: str
-    action_space: str
-    observation_size: int
+    inspected: bool = True
+    """False until someone has asked for it. The other fields are blank until then."""
+    observation_space: str = ""
+    action_space: str = ""
+    observation_size: int = 0
     """Length of the flattened observation."""
-    output_size: int
+    output_size: int = 0
     """Outputs of the policy network."""
-    max_episode_steps: int | None
-    reward_threshold: float | None
-    kwargs: dict[str, JsonValue]
+    observation_keys: list[str] = []
+    """The keys of a Dict observation. Nested ones are joined by dots."""
+    unreadable: list[str] = []
+    """Those of them that no policy can read, such as text."""
+    max_episode_steps: int | None = None
+    reward_threshold: float | None = None
+    kwargs: dict[str, JsonValue] = {}
     """The allowed `env_kwargs`, with their defaults."""
     registered: list[str] = []
     """Those of them that its registration sets. A job's spec records their values."""
-    action_mask: bool
-    """Whether it publishes `info["action_mask"]`."""
-    compiled: bool
+    action_mask: bool = False
+    """Whether it publishes a mask."""
+    shares_process: bool = True
+    """Whether several instances can run in one process."""
+    compiled: bool = False
     """Whether its rollouts run as compiled code."""
     extra: str | None = None
     """The extra of this package that installs it."""
+    module: str | None = None
+    """The entry of `REINFORCED_ENV_MODULES` that registers it."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the user's, and not one that comes with Gymnasium."""
+        return self.id not in shipped()
 
     @property
     def is_continuous(self) -> bool:
@@ -44,6 +59,8 @@ class EnvInfo(BaseModel):
 
 
 Catalogue = Mapping[str, EnvInfo]
+# Says what an id, in any letter case, is like with some `env_kwargs`. Raises SpecError.
+LookUp = Callable[[str, dict[str, JsonValue]], EnvInfo]
 
 
 @cache
@@ -53,18 +70,26 @@ def shipped() -> Catalogue:
     return {env.id: env for env in TypeAdapter(list[EnvInfo]).validate_json(listing)}
 
 
-def find(env_id: str, catalogue: Catalogue) -> EnvInfo:
-    """Look an id up, in any letter case. Nothing is imported."""
-    if env_id in catalogue:
-        return catalogue[env_id]
+def listed_in(catalogue: Catalogue) -> LookUp:
+    return lambda env_id, _: catalogue[find(env_id, catalogue)]
+
+
+def spelt(env_id: str, ids: Collection[str]) -> str | None:
+    """The one of `ids` that is meant, in any letter case."""
+    if env_id in ids:
+        return env_id
+    matches = [other for other in ids if other.lower() == env_id.strip().lower()]
+    return matches[0] if len(matches) == 1 else None
+
+
+def find(env_id: str, ids: Collection[str]) -> str:
+    if found := spelt(env_id, ids):
+        return found
+    raise SpecError.at("env", env_id, why_unknown(env_id, ids))
+
+
+def why_unknown(env_id: str, ids: Collection[str]) -> str:
     wanted = env_id.strip().lower()
-    matches = [env for env in catalogue.values() if env.id.lower() == wanted]
-    if len(matches) == 1:
-        return matches[0]
-    raise SpecError.at("env", env_id, _why_unknown(wanted, catalogue))
-
-
-def _why_unknown(wanted: str, catalogue: Catalogue) -> str:
     if ":" in wanted:
         return (
             "an id of the form module:Env would import code; "
@@ -74,7 +99,7 @@ def _why_unknown(wanted: str, catalogue: Catalogue) -> str:
         if env.id.lower() == wanted and env.extra:
             where = ", with Python 3.13 or earlier and not on Linux on arm64" if env.extra == "box2d" else ""
             return f"no worker has {env.id}; install the extra reinforced[{env.extra}] on one{where}"
-    known = {**shipped(), **catalogue}
+    known = dict.fromkeys([*shipped(), *ids])
     if versions := [other for other in known if _family(other) == _family(wanted)]:
         latest = max(versions, key=lambda other: (len(other), other))
         return f"this version is retired or unknown; use {latest}"

@@ -1,9 +1,10 @@
-"""Tries an environment as a worker would: is it valid, and does it repeat itself?"""
+"""Tries an environment as a job would. Only what would spoil training fails."""
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,80 +13,118 @@ from gymnasium.utils.env_checker import check_env
 from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.kernels.actor import Actor
 from reinforced.agent.kernels.rng import Purpose, keys
-from reinforced.agent.rollouts.general import GeneralRunner
+from reinforced.agent.rollouts.choice import Runner, Runners
+from reinforced.agent.rollouts.steps import RUNNING, Steps
 from reinforced.agent.survey import complete
-from reinforced.agent.trainer import Trainer
-from reinforced.environments.task import Task
+from reinforced.environments.inspection import Unfit
+from reinforced.environments.metrics import Metrics, recorded
+from reinforced.environments.probe import studied
+from reinforced.environments.scoring import ENDLESS
+from reinforced.environments.task import Recipe, Task
 
-_LANES, _HORIZON = 2, 600
+_LANES, _HORIZON = 2, 50
+_PLAYED_STEPS, _COMPARED_STEPS = 1200, 600  # in each lane, if there is time
+_SECONDS = 10
 _FIX = "draw all randomness from self.np_random, call super().reset(seed=seed), and keep nothing across reset"
+_MASKS = {"info": "info", "observation": "the observation", "method": "action_masks()"}
 
 
 class Finding(NamedTuple):
     name: str
     ok: bool
     detail: str
+    warning: bool = False  # it trains, but there is something to know
 
 
 def check(env_id: str, env_kwargs: dict[str, Any] | None = None) -> list[Finding]:
     """Raises SpecError if the environment or an argument is unknown."""
+    with closing(Runners(1, lambda: None, None)) as runners:
+        try:
+            spec = complete({"env": env_id, "env_kwargs": env_kwargs or {}, "seed": 0})
+        except Unfit as error:
+            return [Finding("builds", False, error.faults[0].traceback or error.faults[0].message)]
+        try:
+            task = studied(Recipe.of(spec), runners.forks, runners.heartbeat)
+            trials = _Trials(replace(task, dynamics=None), runners)
+            findings = [Finding("builds", True, "; ".join(_facts(task))), trials.plays()]
+        except EnvError as error:
+            return [Finding("builds", True, "it can be made"), Finding("plays", False, _explained(error))]
+        return [*findings, *map(_advise, (trials.valid, trials.repeatable, trials.resumable))]
+
+
+def _explained(error: EnvError) -> str:
+    return f"{error}\n{error.traceback}" if error.traceback else str(error)
+
+
+def _facts(task: Task) -> Iterator[str]:
+    yield f"observations {task.spaces.observation}, actions {task.spaces.action}"
+    if task.recipe.ignored:
+        yield f"left out: {', '.join(task.recipe.ignored)}"
+    if task.mask_source:
+        yield f"masks from {_MASKS[task.mask_source]}"
+    if not task.habits.shares_process:
+        yield "each instance gets a process of its own"
+
+
+def _advise(trial: Callable[[], str]) -> Finding:
     try:
-        settings = {"num_envs": 1, "hidden_sizes": [], "baseline": "none", "episodes_per_update": 1}
-        spec = complete(
-            {"env": env_id, "env_kwargs": env_kwargs or {}, "seed": 0, "hyperparameters": settings}
+        return Finding(trial.__name__, True, trial())
+    except EnvError as error:
+        return Finding(trial.__name__, True, str(error), warning=True)
+
+
+class _Trials:
+    def __init__(self, task: Task, runners: Runners) -> None:
+        self.task, self.runners, self.actor = task, runners, Actor.random(task.spaces)
+        self.rollouts = _COMPARED_STEPS // _HORIZON
+
+    def plays(self) -> Finding:
+        """At least to an episode's end, where many faults lie."""
+        rollouts, episodes, metrics, began = 0, 0, list[Metrics](), time.perf_counter()
+        with self._runner() as runner:
+            while (seconds := time.perf_counter() - began) < _SECONDS and (
+                not episodes or rollouts * _HORIZON < _PLAYED_STEPS
+            ):
+                episodes += int((self._rollout(runner).ends != RUNNING).sum())
+                metrics += runner.metrics.values()
+                rollouts += 1
+        self.rollouts = max(1, min(self.rollouts, int(rollouts / seconds)))
+        steps, (names, _) = rollouts * _LANES * _HORIZON, recorded([], metrics, None)
+        detail = f"{steps / seconds:,.0f} steps a second through Gymnasium"
+        if not episodes or rollouts * _HORIZON >= self.task.cut_at >= ENDLESS:
+            return Finding(
+                "plays", True, f"{detail}, but no episode ended in {steps // _LANES:,} steps", True
+            )
+        return Finding("plays", True, detail + (f"; metrics: {', '.join(names)}" if names else ""))
+
+    def valid(self) -> str:
+        with warnings.catch_warnings(action="ignore"), blaming(self.task.id), self.task.recipe.make() as env:
+            check_env(env, skip_render_check=True, skip_close_check=True)
+        return "passes Gymnasium's own checks"
+
+    def repeatable(self) -> str:
+        with self._runner() as first, self._runner() as second:
+            if self._play(first) != self._play(second):
+                raise EnvError(f"the same seeds and actions gave different episodes; {_FIX}")
+        return "the same seeds and actions give the same episodes"
+
+    def resumable(self) -> str:
+        with self._runner() as first, self._runner() as second:
+            self._play(first)
+            if second.restore(first.state()) or self._play(first) != self._play(second):
+                raise EnvError(
+                    f"an episode depends on those before it, so a resumed job would differ; {_FIX}"
+                )
+        return "a new instance can take over an episode in progress"
+
+    def _runner(self) -> closing[Runner]:
+        return closing(self.runners.open(self.task, keys(0, Purpose.TRAINING, _LANES), _HORIZON))
+
+    def _rollout(self, runner: Runner) -> Steps:
+        return runner.run(self.actor, np.full(_LANES, _HORIZON), greedy=False)
+
+    def _play(self, runner: Runner) -> bytes:
+        rollouts = (self._rollout(runner) for _ in range(self.rollouts))
+        return b"".join(
+            part.tobytes() for steps in rollouts for part in (steps.observations, steps.rewards, steps.ends)
         )
-        with Trainer(spec) as trainer:
-            task, actor = trainer.task, Actor.of(trainer.learner.policy.freeze())
-    except EnvError as error:
-        return [Finding("builds", False, error.traceback or str(error))]
-    spaces = f"observations {task.spaces.observation}, actions {task.spaces.action}"
-    trials = {"valid": _valid, "plays": _plays, "repeatable": _repeatable, "resumable": _resumable}
-    return [
-        Finding("builds", True, spaces),
-        *(_try(name, trial, task, actor) for name, trial in trials.items()),
-    ]
-
-
-def _try(name: str, trial: Callable[[Task, Actor], str], task: Task, actor: Actor) -> Finding:
-    try:
-        return Finding(name, True, trial(task, actor))
-    except EnvError as error:
-        return Finding(name, False, str(error))
-
-
-def _runner(task: Task) -> closing[GeneralRunner]:
-    return closing(GeneralRunner(task, keys(0, Purpose.TRAINING, _LANES), _HORIZON, lambda: None))
-
-
-def _play(runner: GeneralRunner, actor: Actor) -> bytes:
-    steps = runner.run(actor, np.full(_LANES, _HORIZON), greedy=False)
-    return b"".join(array.tobytes() for array in (steps.observations, steps.rewards, steps.ends))
-
-
-def _valid(task: Task, actor: Actor) -> str:
-    with warnings.catch_warnings(action="ignore"), blaming(task.id), task.make() as env:
-        check_env(env.unwrapped, skip_render_check=True, skip_close_check=True)
-    return "passes Gymnasium's own checks"
-
-
-def _plays(task: Task, actor: Actor) -> str:
-    with _runner(task) as runner:
-        _play(runner, actor)
-        began = time.perf_counter()
-        _play(runner, actor)
-    return f"{_LANES * _HORIZON / (time.perf_counter() - began):,.0f} steps a second through Gymnasium"
-
-
-def _repeatable(task: Task, actor: Actor) -> str:
-    with _runner(task) as first, _runner(task) as second:
-        if _play(first, actor) != _play(second, actor):
-            raise EnvError(f"the same seeds and actions gave different episodes; {_FIX}")
-    return "the same seeds and actions give the same episodes"
-
-
-def _resumable(task: Task, actor: Actor) -> str:
-    with _runner(task) as first, _runner(task) as second:
-        _play(first, actor)
-        if second.restore(first.state()) or _play(first, actor) != _play(second, actor):
-            raise EnvError(f"an episode depends on those before it, so a resumed job would differ; {_FIX}")
-    return "a new instance can take over an episode in progress"

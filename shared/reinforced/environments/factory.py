@@ -1,21 +1,33 @@
 """Makes a Gymnasium environment from its registration and a request's JSON arguments."""
 
+import inspect
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import gymnasium
-import numpy as np
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from reinforced.environments.arguments import as_json
+from reinforced.environments.arguments import as_json, is_path
 
 Env = gymnasium.Env[Any, Any]
 
+_WITHHELD = {"render_mode"}
+# Of Gymnasium's own: arguments that open windows, print, or index into a simulator's memory.
+_WITHHELD_BY_GYMNASIUM = {"default_camera_config", "verbose", "main_body", "frame_skip"}
 
-def customized(registration: EnvSpec, kwargs: dict[str, Any], cap: int) -> EnvSpec:
+
+def customized(env_id: str, kwargs: dict[str, Any], cap: int | None = None) -> EnvSpec:
     """A registration of its own for one job. Gymnasium gives each instance a copy of its arguments."""
-    return replace(registration, kwargs=_like(registration.kwargs, kwargs), max_episode_steps=cap)
+    registration = gymnasium.spec(env_id)  # unlike `gymnasium.make`, it never imports by name
+    defaults = _defaults(registration) if kwargs else {}
+    given = {name: _like(defaults.get(name), value) for name, value in kwargs.items()}
+    return replace(
+        registration,
+        kwargs=registration.kwargs | given,
+        max_episode_steps=cap or registration.max_episode_steps,
+    )
 
 
 def make(registration: EnvSpec) -> Env:
@@ -24,9 +36,50 @@ def make(registration: EnvSpec) -> Env:
         return gymnasium.make(registration, disable_env_checker=True)
 
 
-def as_float(reward: Any) -> float:
-    """Rewards also come as arrays of one number, such as `-action ** 2`."""
-    return reward if isinstance(reward, float) else float(np.asarray(reward).item())
+def wrappers(env: Env) -> Iterator[Env]:
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+
+
+def offered_kwargs(registration: EnvSpec) -> dict[str, Any]:
+    """The arguments that a request may set, with their defaults. Never a path."""
+    of_gymnasium = str(registration.entry_point).startswith("gymnasium.envs.")
+    withheld = _WITHHELD | (_WITHHELD_BY_GYMNASIUM if of_gymnasium else set())
+    plain = {name: as_json(value) for name, value in _defaults(registration).items() if _is_plain(value)}
+    return {name: value for name, value in plain.items() if not (name in withheld or is_path(name, value))}
+
+
+def creator(registration: EnvSpec) -> Any:
+    entry = registration.entry_point
+    return load_env_creator(entry) if isinstance(entry, str) else entry
+
+
+def _defaults(registration: EnvSpec) -> dict[str, Any]:
+    return _parameters(creator(registration)) | registration.kwargs
+
+
+def _parameters(creator: Any) -> dict[str, Any]:
+    """Also those that a constructor passes on to its base class. One without a default gets None."""
+    lineage = creator.__mro__ if inspect.isclass(creator) else ()
+    bases = [base for base in lineage if base.__module__ != "gymnasium.envs.mujoco.mujoco_env"]  # its camera
+    found: dict[str, Any] = {}
+    for function in [vars(base)["__init__"] for base in bases if "__init__" in vars(base)] or [creator]:
+        parameters = list(inspect.signature(function).parameters.values())[bool(bases) :]
+        for each in parameters:
+            if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+                found.setdefault(each.name, None if each.default is each.empty else each.default)
+        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+            break
+    return found
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    return type(value) in (bool, int, str, type(None)) or isinstance(value, float)
 
 
 def _like(default: Any, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Gymnasium's spaces as the arrays that a network reads and writes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from reinforced.agent.errors import EnvError
 from reinforced.agent.kernels.jit import Array
 
 # Environments write "unbounded" as a huge number too. Scaling actions to such a range would be useless.
-_WIDEST_RANGE = 1e9
+_WIDEST_RANGE = 1e15
 
 
 class ActionLayout(NamedTuple):
@@ -30,6 +30,9 @@ class ActionLayout(NamedTuple):
     @property
     def output_size(self) -> int:
         return int(self.choices.sum() - (self.choices == 2).sum()) + len(self.centre)
+
+    def allows(self, mask: Array, command: Array) -> bool:
+        return bool(mask[self.choices.cumsum() - self.choices + command.astype(np.int64)].all())
 
     def logit_columns(self) -> list[list[int]]:
         """For each part, the output that holds each option's logit. Column `output_size` stands for 0."""
@@ -57,6 +60,19 @@ class Spaces:
                 "use Discrete, MultiDiscrete, MultiBinary or Box"
             )
 
+    @classmethod
+    def of(cls, env: Any, ignored: Collection[str] = ()) -> "Spaces":
+        """Without the ignored keys of a Dict observation, and those that cannot be read."""
+        for name in "observation_space", "action_space":
+            if not isinstance(space := getattr(env, name, None), Space):
+                raise EnvError(f"{name} should be one of gymnasium.spaces, not {space!r}")
+        unreadable = [
+            key for key, readable in observation_keys(env.observation_space).items() if not readable
+        ]
+        if (observation := _without(env.observation_space, {*ignored, *unreadable})) is None:
+            raise EnvError("no key of the observation is left for the policy to read")
+        return cls(observation, env.action_space)
+
     @property
     def observation_size(self) -> int:
         return int(spaces.flatdim(self.observation))
@@ -81,13 +97,12 @@ class Spaces:
             return np.zeros((count, *space.shape), stored_dtype(space.dtype))
         return np.zeros((count, self.observation_size), np.float32)
 
-    def reader(self) -> Callable[[Any], Array]:
-        """From what the environment gives to a row of `blank_observations`."""
-        space, size = self.observation, self.observation_size
-        if isinstance(space, spaces.Box):
-            shape = space.shape
-            return lambda observation: np.asarray(observation, space.dtype).reshape(shape)
-        return lambda observation: np.asarray(spaces.flatten(space, observation)).reshape(size)
+    def why_unlike(self, described: dict[str, Any]) -> str | None:
+        """Which space, if any, a policy for others would not fit. An observation's bounds do not matter."""
+        ours = self.described()
+        if _unbounded(ours["observation_space"]) != _unbounded(described["observation_space"]):
+            return "observation_space"
+        return None if ours["action_space"] == described["action_space"] else "action_space"
 
     def layout(self) -> ActionLayout:
         space, empty = self.action, np.zeros(0)
@@ -119,10 +134,10 @@ class Spaces:
         return np.full(shape, 2), np.zeros(shape, np.int64)
 
     def decoder(self) -> Callable[[Array], Any]:
-        """From commands [count, action_size] to that many actions, ready for `env.step`."""
+        """From commands [count, action_size] to that many actions, of the types that the space's own are."""
         shape, dtype, start = (-1, *(self.action.shape or ())), self.action.dtype, self.action_start
         if isinstance(self.action, spaces.Discrete):
-            return lambda commands: (commands[:, 0].astype(np.int64) + start).tolist()
+            return lambda commands: list((commands[:, 0].astype(np.int64) + start).astype(dtype))
         is_integer = self.is_integer
 
         def decode(commands: Array) -> Any:
@@ -131,6 +146,51 @@ class Spaces:
             return actions if actions.ndim > 1 else list(map(np.asarray, actions))
 
         return decode
+
+    def random_action(self, generator: np.random.Generator, mask: Array | None) -> Any:
+        """Uniform over what is allowed. An unbounded action stays within 1 of its centre."""
+        layout = self.layout()
+        noise = generator.uniform(-1, 1, len(layout.centre))
+        command = np.clip(layout.centre + layout.radius * noise, layout.low, layout.high)
+        if len(layout.choices):
+            lots = generator.random(layout.choices.sum()) + (0 if mask is None else mask)
+            command = np.array([part.argmax() for part in np.split(lots, layout.choices.cumsum()[:-1])])
+        return self.decoder()(command[None])[0]
+
+
+def observation_keys(space: Space[Any], prefix: str = "") -> dict[str, bool]:
+    """The keys of a Dict, nested ones joined by dots, and whether a policy can read something of each."""
+    keys: dict[str, bool] = {}
+    for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else ():
+        inner = observation_keys(part, f"{prefix}{key}.")
+        keys |= {f"{prefix}{key}": any(inner.values()) or _is_readable(part)} | inner
+    return keys
+
+
+def _is_readable(space: Space[Any]) -> bool:
+    try:
+        return bool(list(_leaves(space, [])))
+    except EnvError:
+        return False
+
+
+def _without(space: Space[Any], keys: Collection[str], prefix: str = "") -> Space[Any] | None:
+    if not isinstance(space, spaces.Dict):
+        return space
+    kept = [
+        (key, rest)
+        for key, part in space.spaces.items()
+        if f"{prefix}{key}" not in keys and (rest := _without(part, keys, f"{prefix}{key}.")) is not None
+    ]
+    return spaces.Dict(kept) if kept else None
+
+
+def _unbounded(described: Any) -> Any:
+    """Dicts become lists, since the order of their keys matters."""
+    if isinstance(described, dict):
+        bounds = ("low", "high", "dtype") if described.get("type") == "Box" else ()
+        return [(key, _unbounded(part)) for key, part in described.items() if key not in bounds]
+    return list(map(_unbounded, described)) if isinstance(described, list) else described
 
 
 def stored_dtype(dtype: Any) -> np.dtype[Any]:

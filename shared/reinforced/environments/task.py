@@ -1,40 +1,150 @@
 """An environment as one job uses it."""
 
-from dataclasses import dataclass
-from typing import Any
+import inspect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TimeLimit
 
 from reinforced.agent.errors import EnvError, blaming
+from reinforced.encoding import mask_in, shown
 from reinforced.environments import factory
+from reinforced.environments.catalogue import shipped
 from reinforced.environments.dynamics import Dynamics, compiled_form
-from reinforced.environments.spaces import Spaces
+from reinforced.environments.spaces import Spaces, observation_keys
+from reinforced.spec import Spec
+
+MaskSource = Literal["info", "observation", "method"]
+
+
+class Habits(NamedTuple):
+    """How instances must be handled. `reinforced.environments.probe` finds that out."""
+
+    seeded_each: bool = True  # every `reset` gets a seed, and not only an instance's first
+    remembers: bool = False  # an episode depends on those before it
+    shares_process: bool = True
+    publishes_mask: bool = False
+
+
+class Recipe(NamedTuple):
+    """What a job asks of an environment."""
+
+    id: str
+    kwargs: dict[str, Any]
+    cap: int
+    masked: bool = False
+    ignored: Sequence[str] = ()
+    records_metrics: bool = False
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Recipe":
+        settings = spec.hyperparameters
+        if spec.seed is None or settings.max_episode_steps is None:
+            raise ValueError("the spec is incomplete; pass it through reinforced.agent.survey.complete")
+        cap, masked, ignored = settings.max_episode_steps, settings.action_mask, settings.ignored_observations
+        return cls(spec.env, spec.env_kwargs, cap, bool(masked), ignored, bool(spec.record_metrics))
+
+    def make(self) -> factory.Env:
+        return factory.make(factory.customized(self.id, self.kwargs, self.cap))
 
 
 @dataclass(frozen=True)
 class Task:
-    registration: EnvSpec
-    cap: int
-    masked: bool
+    recipe: Recipe
     spaces: Spaces
+    observation_keys: dict[str, bool]
     dynamics: Dynamics | None
+    own_limit: int | None  # of steps in an episode
+    reward_threshold: float | None
+    mask_source: MaskSource | None = None
+    habits: Habits = field(default_factory=Habits)
 
     @classmethod
-    def named(cls, env_id: str, kwargs: dict[str, Any], cap: int, masked: bool = False) -> "Task":
-        with blaming(env_id):
-            # Unlike `gymnasium.make`, `gymnasium.spec` never imports by name.
-            registration = factory.customized(gymnasium.spec(env_id), kwargs, cap)
+    def of(cls, recipe: Recipe) -> "Task":
+        """Builds an instance in this process, to look at it."""
+        with blaming(recipe.id):
+            registered = gymnasium.spec(recipe.id)
+            registration = factory.customized(recipe.id, recipe.kwargs, recipe.cap)
             with factory.make(registration) as env:
-                spaces = Spaces(env.observation_space, env.action_space)
-                dynamics = compiled_form(registration, env)
-        if masked and not len(spaces.layout().choices):
-            raise EnvError(f"{env_id} has continuous actions, which cannot be masked; leave action_mask out")
-        return cls(registration, cap, masked, spaces, dynamics)
+                _ensure_suitable(recipe.id, env)
+                threshold = registered.reward_threshold
+                task = cls(
+                    recipe,
+                    Spaces.of(env, recipe.ignored),
+                    observation_keys(env.observation_space),
+                    compiled_form(registration, env),
+                    _own_limit(registered.max_episode_steps, env),
+                    threshold if threshold is not None and math.isfinite(threshold) else None,
+                )
+                if recipe.masked and len(task.spaces.layout().choices):
+                    source = _mask_source(recipe.id, env)
+                    # Some publish one in `info` only after the first step.
+                    task = replace(
+                        task, mask_source=source or "info", habits=Habits(publishes_mask=bool(source))
+                    )
+        return task
 
     @property
     def id(self) -> str:
-        return self.registration.id
+        return self.recipe.id
 
-    def make(self) -> factory.Env:
-        return factory.make(self.registration)
+    @property
+    def cap(self) -> int:
+        return self.recipe.cap
+
+    @property
+    def masked(self) -> bool:
+        return self.mask_source is not None
+
+    @property
+    def is_own(self) -> bool:
+        return self.id not in shipped()
+
+    @property
+    def cut_at(self) -> float:
+        """The length at which a truncated episode was cut by us."""
+        return math.inf if self.cap == self.own_limit else self.cap
+
+
+def first_of(env_id: str, outcome: Any) -> tuple[Any, dict[str, Any]]:
+    """What `reset` returned."""
+    if not (isinstance(outcome, tuple | list) and len(outcome) == 2 and isinstance(outcome[1], dict)):
+        raise EnvError(
+            f"{env_id}'s reset should return (observation, info), with info a dict, not {shown(outcome)}"
+        )
+    return outcome[0], outcome[1]
+
+
+def _ensure_suitable(env_id: str, env: factory.Env) -> None:
+    for layer in *factory.wrappers(env), env.unwrapped:
+        if isinstance(layer, NormalizeObservation | NormalizeReward):
+            lost = "be in the policy" if isinstance(layer, NormalizeObservation) else "let scores be compared"
+            raise EnvError(
+                f"{env_id} is wrapped in {type(layer).__name__}, whose running statistics would not {lost}; "
+                "remove it, since the service normalises by itself"
+            )
+        try:
+            inspect.signature(layer.reset).bind(seed=0, options=None)
+        except TypeError:
+            raise EnvError(
+                f"{env_id} has {type(layer).__name__}.reset{inspect.signature(layer.reset)}, but needs "
+                "reset(self, *, seed=None, options=None), which begins with super().reset(seed=seed)"
+            ) from None
+
+
+def _own_limit(registered: int | None, env: factory.Env) -> int | None:
+    """The outermost TimeLimit is ours, in place of the registered one. A factory may have added more."""
+    inner = [layer._max_episode_steps for layer in factory.wrappers(env) if isinstance(layer, TimeLimit)][1:]
+    return min((limit for limit in (registered, *inner) if limit and limit > 0), default=None)
+
+
+def _mask_source(env_id: str, env: factory.Env) -> MaskSource | None:
+    observation, info = first_of(env_id, env.reset(seed=0))
+    if mask_in(info) is not None:
+        return "info"
+    if mask_in(observation) is not None:
+        return "observation"
+    return "method" if env.has_wrapper_attr("action_masks") else None

@@ -39,6 +39,7 @@ Switch = Annotated[bool, Unquoted]
 Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH), Whole]
 Widths = Annotated[list[Width], Field(max_length=limits.MAX_LAYERS)]
 Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Arguments = Annotated[dict[Text, JsonValue], Field(max_length=limits.MAX_KWARG_ITEMS)]
 
 
 class Section(BaseModel):
@@ -107,7 +108,7 @@ class Hyperparameters(Section):
     num_envs: Annotated[int, Field(ge=1, le=limits.MAX_ENVS), Whole] = 16
     """Environments stepped together."""
     max_episode_steps: Annotated[int, Field(ge=1, le=limits.MAX_EPISODE_STEPS), Whole] | None = None
-    """Episodes are truncated at this length. Defaults to the environment's own limit, or else 1,000."""
+    """Episodes are truncated at this length. Defaults to the environment's own limit, or else 100,000."""
     normalize_advantages: Switch = True
     """Give each batch's advantages mean 0 and standard deviation 1."""
     normalize_observations: Switch = True
@@ -119,8 +120,11 @@ class Hyperparameters(Section):
     initial_std: Annotated[float, Field(ge=1e-3, le=1e3), Unquoted] | None = 0.4
     """Continuous actions: the first standard deviation, as a share of half the action's range.
     With `from_job`, null keeps the one that was learned."""
-    action_mask: Switch = False
-    """Allow only the actions in `info["action_mask"]`: in training, evaluation and the exported policy."""
+    action_mask: Switch | None = None
+    """Obey the environment's action mask: in training, evaluation and the exported policy.
+    On by default if an environment of your own has one."""
+    ignored_observations: Annotated[list[Text], Field(max_length=limits.MAX_KWARG_ITEMS)] = []
+    """Keys of a Dict observation that the policy does not see. Those that it cannot read are always added."""
 
 
 class Stop(Section):
@@ -137,6 +141,8 @@ class Stop(Section):
     """Budget of training time, over all attempts."""
     target_return: Annotated[float, Unquoted] | None = None
     """Mean training return to reach, over the fewest latest whole updates that hold 100 episodes."""
+    target_score: Annotated[float, Unquoted] | None = None
+    """Score to reach in an evaluation during training: of `evaluation.metric`, or else the return."""
 
 
 class Evaluation(Section):
@@ -148,6 +154,20 @@ class Evaluation(Section):
     """Seed of the evaluation episodes. Jobs that share it meet the same starting states."""
     mode: Annotated[Literal["greedy", "sampled"], AnyCase] = "greedy"
     """Which score ranks policies: always taking the likeliest action, or sampling."""
+    metric: Text | None = None
+    """Rank policies by this number from `info`, in place of the return."""
+    direction: Annotated[Literal["maximize", "minimize"], AnyCase] = "maximize"
+    """Whether more or less of `metric` is better."""
+    env_kwargs: Arguments = {}
+    """Arguments that evaluation lays over the job's own, such as held-out data."""
+    every_steps: Count | None = None
+    """Also evaluate during training, this many steps apart.
+    With `target_score`, it defaults to a twentieth of the step budget."""
+
+    @property
+    def sign(self) -> int:
+        """A score times this is higher when it is better."""
+        return 1 if self.direction == "maximize" else -1
 
 
 class Spec(Section):
@@ -155,13 +175,17 @@ class Spec(Section):
 
     env: Text = ""
     """A Gymnasium environment id, such as `CartPole-v1`. Required, unless `from_job` supplies it."""
-    env_kwargs: Annotated[dict[Text, JsonValue], Field(max_length=limits.MAX_KWARG_ITEMS)] = {}
+    env_kwargs: Arguments = {}
     """Arguments of the environment, from those that `/v1/envs` lists."""
     preset: Annotated[Literal["classic", "trajectory", "textbook"], AnyCase] | None = None
     """A named algorithm that fixes every hyperparameter which the request leaves out."""
     from_job: Text | None = None
     """Id of a finished job to train on from, starting with the policy that it published.
     It supplies whatever the request leaves out."""
+    evaluate_only: Switch = False
+    """Score the policy of `from_job` as it is, without training."""
+    record_metrics: Switch | None = None
+    """Record the numbers in `info` at each episode's end. On by default for an environment of your own."""
     seed: Seed | None = None
     """Seed of the run. Drawn at random when left out."""
     device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
@@ -173,5 +197,5 @@ class Spec(Section):
     hyperparameters: Hyperparameters = Hyperparameters()
     stop: Stop = Stop()
     keep: Annotated[Literal["best", "last"], AnyCase] = "best"
-    """`best` compares the best policy by training mean with the last one on validation seeds."""
+    """`best` tries the last policy against some earlier ones, on validation seeds, and keeps the winner."""
     evaluation: Evaluation = Evaluation()

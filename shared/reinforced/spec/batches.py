@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from reinforced.spec import limits
+from reinforced.environments.catalogue import EnvInfo
+from reinforced.spec import defaults, limits
 
 Values = dict[str, Any]
 
@@ -38,6 +39,17 @@ def budget(stop: Values, inherited: Values, values: Values) -> Values:
         for name in ("max_steps", "max_episodes")
         if stop.get(name)
     }
+
+
+def bounded(budget: Values) -> Values:
+    """A budget of episodes alone has no end in sight if they have none."""
+    steps = budget.get("max_steps") or budget["max_episodes"] * defaults.STEPS_PER_EPISODE
+    return budget | {"max_steps": min(steps, limits.MAX_STEPS)}
+
+
+def bytes_per_step(env: EnvInfo) -> int:
+    """The constant is for the reward, the flags, the returns and the loss's temporaries."""
+    return 96 + 12 * env.observation_size + 32 * env.output_size
 
 
 def round_up(number: int, multiple: int) -> int:

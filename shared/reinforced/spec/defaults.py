@@ -8,7 +8,8 @@ from typing import Any
 from reinforced.environments.catalogue import EnvInfo
 
 GENERAL_MAX_STEPS = 1_024_000
-GENERAL_MAX_EPISODE_STEPS = 1000
+GENERAL_MAX_EPISODE_STEPS = 100_000
+STEPS_PER_EPISODE = 1000  # what an episode counts as, in the budget of an environment that may never end
 
 Partial = dict[str, Any]
 
@@ -38,6 +39,11 @@ def general(env: EnvInfo) -> Partial:
         "stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold},
         "hyperparameters": dict(_data()["table"]) if env.is_tabular else {},
     }
+
+
+def time_limit(env: EnvInfo) -> int:
+    """Of Gymnasium's own, those without a limit end at once or never, and so get a short one."""
+    return env.max_episode_steps or (GENERAL_MAX_EPISODE_STEPS if env.is_own else STEPS_PER_EPISODE)
 
 
 def tuned(env: EnvInfo) -> Partial:

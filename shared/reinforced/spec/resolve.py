@@ -10,74 +10,97 @@ from itertools import pairwise
 from typing import Any
 
 from reinforced.environments import arguments
-from reinforced.environments.catalogue import Catalogue, EnvInfo, find, shipped
-from reinforced.spec import Hyperparameters, Spec, batches, defaults, limits
-from reinforced.spec.documents import merged
-from reinforced.spec.validation import Fault, SpecError, parse
+from reinforced.environments.catalogue import EnvInfo, LookUp, listed_in, shipped
+from reinforced.spec import Evaluation, Hyperparameters, Spec, batches, defaults, environment, limits
+from reinforced.spec.validation import Fault, SpecError, parse, refuse
 
 Values = dict[str, Any]
 
 _GENERAL = Hyperparameters().model_dump()
 _CRITIC = ("gae_lambda", "value_learning_rate", "value_hidden_sizes", "value_steps")
-_POLICY_SHAPE = ("hidden_sizes", "activation", "normalize_observations")
-_BYTES_PER_STEP = 96  # reward, flags, returns and the loss's temporaries
+_POLICY_SHAPE = ("hidden_sizes", "activation", "normalize_observations", "ignored_observations")
+# What a job does not inherit from a parent that trained on another environment.
+_OF_ITS_ENV: dict[str, Any] = {
+    "record_metrics": True,
+    "hyperparameters": {"max_episode_steps", "action_mask"},
+    "stop": {"target_return", "target_score"},
+    "evaluation": {"env_kwargs", "metric", "direction"},
+}
+_EVALUATIONS = 20  # in a budget, when a target score needs them
 
 
-def resolve(request: Spec | Values, catalogue: Catalogue | None = None, parent: Spec | None = None) -> Spec:
+def resolve(request: Spec | Values, look_up: LookUp | None = None, parent: Spec | None = None) -> Spec:
     """Fill in every default and the seed, or raise SpecError. `parent` is the spec of `from_job`."""
     if not isinstance(request, Spec):
         request = parse(Spec, request)
-    if not (env_id := request.env or (parent and parent.env)):
-        raise SpecError.at("env", None, "is required, unless from_job supplies it")
-    env = find(env_id, shipped() if catalogue is None else catalogue)
+    look_up = look_up or listed_in(shipped())
+    env, env_kwargs = environment.chosen(request, parent, look_up)
     asked = request.model_dump(exclude_unset=True)
     wanted = asked.get("hyperparameters", {})
-    if request.preset:
-        base = defaults.presets()[request.preset]
-    elif parent:
-        base = parent.model_dump(include={"hyperparameters", "stop", "keep", "evaluation"})
-    else:
-        base = defaults.tuned(env)
-        for layers, rate in ("hidden_sizes", "learning_rate"), ("value_hidden_sizes", "value_learning_rate"):
-            if env.is_tabular and wanted.get(layers):  # a table's rate would wreck a network
-                del base["hyperparameters"][rate]
-
+    base = _base(request, env, parent)
     inherited = _GENERAL | base.get("hyperparameters", {})
     if parent:
-        inherited["initial_std"] = None
+        inherited |= {
+            "initial_std": None,
+            "ignored_observations": parent.hyperparameters.ignored_observations,
+        }
     if request.preset:
         # Naming a preset asks for its algorithm, so a setting that it has no use for is a contradiction.
         wanted = {name: inherited[name] for name in ("baseline", "returns", "update")} | wanted
     # Null asks for the default, except where it is a setting of its own.
     wanted = {name: value for name, value in wanted.items() if value is not None or name == "max_grad_norm"}
-    _refuse(_contradictions(wanted))
+    refuse(_contradictions(wanted))
 
     settings = _hyperparameters(wanted, inherited, env)
     budget = batches.budget(base["stop"], inherited, settings)
-    env_kwargs = arguments.completed(merged(parent.env_kwargs if parent else {}, request.env_kwargs), env)
-    _refuse(arguments.faults(env_kwargs, env))
+    if env.is_own and not (parent or env.max_episode_steps or "max_episode_steps" in wanted):
+        budget = batches.bounded(budget)
+    stop = _stop(asked.get("stop", {}), base["stop"], budget)
+    evaluation = _evaluation(asked.get("evaluation", {}), base.get("evaluation", {}), stop)
+    evaluation["env_kwargs"] = environment.held_out(evaluation["env_kwargs"], env, env_kwargs, look_up)
+    recorded = asked.get("record_metrics", base.get("record_metrics") or None)
     spec = Spec.model_validate(
         {"keep": base.get("keep", request.keep)}
         | asked
         | {
             "env": env.id,
             "env_kwargs": env_kwargs,
+            "record_metrics": environment.records_metrics(recorded, evaluation["metric"], env),
             "seed": secrets.randbelow(limits.MAX_SEED + 1) if request.seed is None else request.seed,
             "hyperparameters": settings,
-            "stop": _stop(asked.get("stop", {}), base["stop"], budget),
-            "evaluation": base.get("evaluation", {}) | asked.get("evaluation", {}),
+            "stop": stop,
+            "evaluation": evaluation,
         }
     )
-    _refuse(_without_effect(wanted, inherited, spec, env))
-    _refuse(_excesses(spec.hyperparameters, arguments.as_configured(env, spec.env_kwargs)))
+    configured = arguments.as_configured(env, spec.env_kwargs)
+    refuse(_without_effect(wanted, inherited, spec, env))
+    refuse([*environment.faults(spec, configured), *_excesses(spec.hyperparameters, configured)])
     if parent:
-        _refuse(_mismatches(spec, parent))
+        refuse([*environment.misfits(spec, env, parent, look_up), *_mismatches(spec, parent)])
+    elif spec.evaluate_only:
+        raise SpecError.at("evaluate_only", True, "needs a policy to score; name its job in from_job")
     return spec
 
 
-def _refuse(faults: Iterator[Fault]) -> None:
-    if found := list(faults):
-        raise SpecError(found)
+def _base(request: Spec, env: EnvInfo, parent: Spec | None) -> Values:
+    """What the request is laid over."""
+    if request.preset:
+        return defaults.presets()[request.preset]
+    if parent:
+        inherited = {"hyperparameters", "stop", "keep", "evaluation", "record_metrics"}
+        base = parent.model_dump(include=inherited, exclude=None if env.id == parent.env else _OF_ITS_ENV)
+        if (
+            "metric" in request.evaluation.model_fields_set
+            and request.evaluation.metric != parent.evaluation.metric
+        ):
+            base["stop"]["target_score"], base["evaluation"]["direction"] = None, "maximize"
+        return base
+    base = defaults.tuned(env)
+    for layers, rate in ("hidden_sizes", "learning_rate"), ("value_hidden_sizes", "value_learning_rate"):
+        asks_for_layers = layers in request.hyperparameters.model_fields_set
+        if env.is_tabular and asks_for_layers and getattr(request.hyperparameters, layers):
+            del base["hyperparameters"][rate]  # a table's rate would wreck a network
+    return base
 
 
 def _fault(name: str, value: Any, message: str) -> Fault:
@@ -147,15 +170,26 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
     if values["returns"] == "episode" and values["baseline"] == "value":
         values["gae_lambda"] = 1.0
     values["loss_average"] = (values["loss_average"] or "steps") if values["update"] == "batch" else None
-    cap = values["max_episode_steps"] or env.max_episode_steps or defaults.GENERAL_MAX_EPISODE_STEPS
-    return values | batches.fitted(wanted, inherited, values) | {"max_episode_steps": cap}
+    values |= batches.fitted(wanted, inherited, values) | environment.settings(values, env)
+    cap = defaults.time_limit(env)
+    if values["episodes_per_update"] and not env.max_episode_steps:
+        fitting = limits.MAX_BATCH_BYTES // (batches.bytes_per_step(env) * values["episodes_per_update"])
+        cap = min(cap, max(fitting, defaults.STEPS_PER_EPISODE))
+    return values | {"max_episode_steps": values["max_episode_steps"] or cap}
 
 
 def _stop(asked: Values, default: Values, budget: Values) -> Values:
-    asked = {name: value for name, value in asked.items() if value is not None or name == "target_return"}
+    asked = {name: value for name, value in asked.items() if value is not None or "target" in name}
     if asked.get("max_steps") or asked.get("max_episodes"):
         return asked
     return (asked or default) | budget
+
+
+def _evaluation(asked: Values, inherited: Values, stop: Values) -> Values:
+    values: Values = Evaluation().model_dump() | inherited | asked
+    if stop.get("target_score") is not None and not values["every_steps"]:
+        values["every_steps"] = max(1, (stop.get("max_steps") or defaults.GENERAL_MAX_STEPS) // _EVALUATIONS)
+    return values
 
 
 def _without_effect(wanted: Values, inherited: Values, spec: Spec, env: EnvInfo) -> Iterator[Fault]:
@@ -172,8 +206,6 @@ def _without_effect(wanted: Values, inherited: Values, spec: Spec, env: EnvInfo)
 
 
 def _excesses(settings: Hyperparameters, env: EnvInfo) -> Iterator[Fault]:
-    if settings.action_mask and not env.action_mask:
-        yield _fault("action_mask", True, f'{env.id} publishes no info["action_mask"]; leave it out')
     if not env.compiled and settings.num_envs > limits.MAX_GYMNASIUM_ENVS:
         message = f"{env.id} is not compiled, so the limit is {limits.MAX_GYMNASIUM_ENVS}"
         yield _fault("num_envs", settings.num_envs, message)
@@ -186,7 +218,7 @@ def _excesses(settings: Hyperparameters, env: EnvInfo) -> Iterator[Fault]:
     steps = settings.steps_per_update or (settings.episodes_per_update or 0) * (
         settings.max_episode_steps or 0
     )
-    size = steps * (_BYTES_PER_STEP + 12 * env.observation_size + 32 * env.output_size)
+    size = steps * batches.bytes_per_step(env)
     if size > limits.MAX_BATCH_BYTES:
         message = (
             f"a batch of up to {steps:,} steps needs {size / 2**30:,.1f} GiB, over the limit of "
@@ -196,8 +228,6 @@ def _excesses(settings: Hyperparameters, env: EnvInfo) -> Iterator[Fault]:
 
 
 def _mismatches(spec: Spec, parent: Spec) -> Iterator[Fault]:
-    if spec.env != parent.env:
-        yield Fault(field="env", value=spec.env, message=f"from_job trained on {parent.env}; use that")
     for name in _POLICY_SHAPE:
         ours, theirs = getattr(spec.hyperparameters, name), getattr(parent.hyperparameters, name)
         if ours != theirs:

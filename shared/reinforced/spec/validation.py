@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -16,6 +16,8 @@ class Fault(BaseModel):
     field: str
     value: Any = None
     message: str
+    traceback: str | None = Field(None, exclude_if=lambda text: text is None)
+    """Where the environment's code raised."""
 
     @field_validator("value")
     @classmethod
@@ -39,6 +41,11 @@ class SpecError(ValueError):
     @classmethod
     def at(cls, field: str, value: Any, message: str) -> Self:
         return cls([Fault(field=field, value=value, message=message)])
+
+
+def refuse(faults: Iterable[Fault]) -> None:
+    if found := list(faults):
+        raise SpecError(found)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from reinforced.outcome import Progress
 from reinforced.resources import FINISHED, Job, Page, Status
 from reinforced.store import tables, tags, workers
 from reinforced.store.database import Database, Now, Row
@@ -17,7 +18,8 @@ _JOBS = sa.select(
 _BY_ID = jobs.c.id == sa.bindparam("id")
 _JOB = _JOBS.where(_BY_ID)
 _STATUS = sa.select(jobs.c.status).where(_BY_ID)
-_ARTIFACTS = sa.select(jobs.c.status, jobs.c.artifacts).where(_BY_ID)
+_ARTIFACTS = sa.select(jobs.c.artifacts).where(_BY_ID)
+_SAVED_PROGRESS = sa.select(jobs.c.saved_progress).where(_BY_ID)
 _STATUSES = sa.select(jobs.c.id, jobs.c.status).where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
 
 
@@ -42,9 +44,14 @@ def has_checkpoint(db: Database, job_id: str) -> bool:
 
 
 def artifacts(db: Database, job_id: str) -> list[StoredArtifact]:
-    """Empty until the job ends: before that, each checkpoint replaces them."""
-    rows = db.rows(_ARTIFACTS, id=job_id)
-    return [artifact for row in rows if row.status in FINISHED for artifact in row.artifacts]
+    """Until the job ends, each checkpoint replaces them."""
+    return db.value(_ARTIFACTS, id=job_id) or []
+
+
+def saved_progress(db: Database, job_id: str) -> Progress | None:
+    """As far as its history goes."""
+    found: Progress | None = db.value(_SAVED_PROGRESS, id=job_id)
+    return found
 
 
 def unfinished(db: Database, job_ids: Collection[str]) -> set[str]:

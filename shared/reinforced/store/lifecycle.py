@@ -118,7 +118,7 @@ def _copied(spec: Spec) -> dict[str, Any]:
         "device": spec.device,
         "name": spec.name.casefold(),
         "seed": spec.seed,
-        "has_target": spec.stop.target_return is not None,
+        "has_target": spec.stop.target_return is not None or spec.stop.target_score is not None,
         "from_job": spec.from_job,
     }
 
@@ -191,8 +191,12 @@ def finish(
     status: Status = "succeeded" if result else "failed" if error else "cancelled"
     outcome: dict[str, Any] = {"result": result, "error": error}
     if result:
-        score = getattr(result.evaluation, attempt.spec.evaluation.mode).mean
-        outcome |= {"score": score, "steps_to_target": result.steps_to_target}
+        metrics = getattr(result.evaluation, attempt.spec.evaluation.mode).metrics
+        outcome |= {
+            "score": result.evaluation.ranking(attempt.spec.evaluation),
+            "metrics": {name: metric.mean for name, metric in metrics.items()} or None,
+            "steps_to_target": result.steps_to_target,
+        }
     with db.write() as connection:
         if saved:
             _save(db, connection, attempt, saved)

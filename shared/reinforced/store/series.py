@@ -4,15 +4,15 @@ Each array in a chunk begins with a line of JSON that names its columns, so a ne
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reinforced.outcome import EPISODE_FIELDS, UpdateMetrics
+from reinforced.outcome import EPISODE_FIELDS, METRIC_PREFIX, UpdateMetrics
 
 FORMAT_VERSION = 2
 CHUNK_ROWS = 16_384
@@ -53,6 +53,11 @@ class Series:
     def summary_dtype(self) -> np.dtype[np.void]:
         names = [*self.fields, *map(_count, self.averaged)]
         return np.dtype([(name, "<f8") for name in names])
+
+    def with_metrics(self, names: Iterable[str]) -> "Series":
+        columns = tuple(METRIC_PREFIX + name for name in names)
+        dtype = np.dtype([*self.dtype.descr, *((column, "<f8") for column in columns)])
+        return Series(self.counter, dtype, self.averaged + columns) if columns else self
 
     def pack(self, first: int, data: bytes) -> Iterator[Chunk]:
         history = np.frombuffer(data, self.dtype)
@@ -113,14 +118,15 @@ class Series:
 
 
 def _count(name: str) -> str:
-    return f"{name}_count"
+    """A user's metric may itself end in `_count`."""
+    return f"count.{name}" if name.startswith(METRIC_PREFIX) else f"{name}_count"
 
 
 def _labelled(array: Array) -> bytes:
     return json.dumps(array.dtype.descr, separators=(",", ":")).encode() + b"\n" + array.tobytes()
 
 
-@cache
+@lru_cache
 def _dtype(label: bytes) -> np.dtype[np.void]:
     return np.dtype([(name, kind) for name, kind in json.loads(label)])
 
@@ -131,7 +137,16 @@ UPDATES = Series(
     np.dtype(
         [(name, "<i8" if kind is int else "<f8") for name, kind in UpdateMetrics.__annotations__.items()]
     ),
-    averaged=("loss", "entropy", "grad_norm", "value_loss", "mean_return", "kl", "explained_variance"),
+    averaged=(
+        "loss",
+        "entropy",
+        "grad_norm",
+        "value_loss",
+        "mean_return",
+        "kl",
+        "explained_variance",
+        "score",
+    ),
 )
 
 # Format 1 named no columns. These were they.

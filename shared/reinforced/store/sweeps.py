@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from reinforced.groups import Group, describe, overlay
 from reinforced.resources import Page, Status, SweepRequest, SweepSetting, SweepSummary
+from reinforced.spec import Evaluation
 from reinforced.store import lifecycle, workers
 from reinforced.store.database import Database, Now, Row, Where
 from reinforced.store.submissions import Stamp
@@ -17,7 +18,9 @@ from reinforced.store.tables import jobs, sweeps
 _BATCH_JOBS = 200
 _SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "deleted", "created_at"])
 _RUNS = sa.select(
-    *jobs.c["id", "sweep_group", "status", "seed", "device", "has_target", "score", "steps_to_target"]
+    *jobs.c[
+        "id", "sweep_group", "status", "seed", "device", "has_target", "score", "steps_to_target", "metrics"
+    ]
 ).order_by(jobs.c.number)
 
 
@@ -30,6 +33,7 @@ class Run(NamedTuple):
     has_target: bool
     score: float | None
     steps_to_target: int | None
+    metrics: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ class StoredSweep:
     settings: list[SweepSetting]
     runs: list[Run]
     has_threshold: bool
-    waiting_for: str | None = None
+    waiting_for: str | None
+    evaluation: Evaluation
+    """Its `metric` and `direction`."""
 
     def groups(self) -> list[tuple[SweepSetting, list[Run]]]:
         members: list[list[Run]] = [[] for _ in self.settings]
@@ -69,6 +75,8 @@ def create(
         env=groups[0][1].env,
         request=asked,
         settings=describe(groups),
+        metric=groups[0][1].evaluation.metric,
+        direction=groups[0][1].evaluation.direction,
         created_at=Now(),
         **stamp,
     )
@@ -85,7 +93,10 @@ def get(db: Database, sweep_id: str) -> StoredSweep | None:
         return None
     [sweep] = found
     summary = _summary(sweep, Counter(run.status for run in runs))
-    return StoredSweep(summary, sweep.request, sweep.settings, runs, *_prospects(db, sweep.env, runs))
+    ranking = Evaluation(metric=sweep.metric, direction=sweep.direction)
+    return StoredSweep(
+        summary, sweep.request, sweep.settings, runs, *_prospects(db, sweep.env, runs), ranking
+    )
 
 
 def version(db: Database, sweep_id: str) -> object:

@@ -11,6 +11,7 @@ from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
 from reinforced.resources import Artifact, JobError, Status, SweepSetting
 from reinforced.spec import Spec
+from reinforced.spec.validation import Fault
 
 
 class StoredObject(Record):
@@ -32,6 +33,22 @@ class Inheritance(Record):
 
     Null where the parent lost its policy and ended before its next save, or 0.1.0 had deleted it already.
     """
+
+
+class Question(Record):
+    env: str
+    kwargs: dict[str, JsonValue]
+    for_anyone: bool
+    """No worker is known to have the environment."""
+
+
+class Answer(Record):
+    """With neither the environment nor faults, the worker has no such id."""
+
+    env: EnvInfo | None = None
+    faults: list[Fault] = []
+    broken: dict[str, Fault] = {}
+    """Those of its modules that might have had it."""
 
 
 class Document(sa.TypeDecorator[Any]):
@@ -94,6 +111,8 @@ sweeps = sa.Table(
     sa.Column("deleted", Document(dict[Status, int]), nullable=False, server_default="{}"),  # its jobs
     sa.Column("request", Document(dict[str, JsonValue]), nullable=False),
     sa.Column("settings", Document(list[SweepSetting]), nullable=False),  # by jobs.sweep_group
+    sa.Column("metric", sa.Text),
+    sa.Column("direction", sa.Text, nullable=False, server_default="maximize"),
     sqlite_autoincrement=True,
 )
 
@@ -122,6 +141,7 @@ jobs = sa.Table(
     sa.Column("has_target", sa.Boolean),
     sa.Column("score", sa.Double),
     sa.Column("steps_to_target", sa.BigInteger),
+    sa.Column("metrics", Document(dict[str, float])),
     sa.Column("checkpoint", Document(StoredObject)),
     sa.Column("inheritance", Document(Inheritance)),  # until this job ends
     sa.Column("replay", sa.Text, index=True),
@@ -173,6 +193,16 @@ chunks = sa.Table(
     sa.Column("rows", sa.LargeBinary, nullable=False),
 )
 
+logs = sa.Table(
+    "logs",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),
+    sa.Column("time", sa.Double, nullable=False),  # on the worker's clock
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+)
+
 # Jobs that may have left objects that nothing points to.
 litter = sa.Table(
     "litter",
@@ -198,6 +228,7 @@ workers = sa.Table(
     sa.Column("devices", Document(list[str]), nullable=False),
     sa.Column("cores", sa.Integer, nullable=False),
     sa.Column("envs", Document(list[str]), nullable=False),
+    sa.Column("inspects", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("last_seen_at", sa.Double, nullable=False),
     sa.Column("expires_at", sa.Double, nullable=False),
@@ -210,4 +241,15 @@ environments = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("recorded_at", sa.Double, nullable=False),
     sa.Column("info", Document(EnvInfo), nullable=False),
+)
+
+inspections = sa.Table(
+    "inspections",
+    metadata,
+    sa.Column("number", _SERIAL, primary_key=True),
+    sa.Column("question", Document(Question), nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("worker_id", sa.Text),  # of the one that took it
+    sa.Column("answer", Document(Answer)),
+    sqlite_autoincrement=True,
 )

@@ -19,7 +19,8 @@ _LIVE = (
     .where(workers.c.expires_at > Now())
     .order_by(workers.c.id)
 )
-_LAST_RECORDED = sa.select(sa.func.max(environments.c.recorded_at))
+# The latest time would miss a row whose transaction began sooner, but ended later.
+_VERSION = sa.select(sa.func.sum(environments.c.recorded_at))
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Abilities:
     devices: Sequence[str]
     envs: Sequence[EnvInfo]
     cores: int
+    inspects: bool = False
 
     def has_env(self) -> Where:
         return jobs.c.env.in_([env.id for env in self.envs])
@@ -36,14 +38,12 @@ class Abilities:
 
 
 def register(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> None:
-    record = db.insert(environments).values(recorded_at=Now())
-    record = record.on_conflict_do_update(
-        index_elements=["id"], set_={"info": record.excluded.info, "recorded_at": Now()}
-    )
     # Sorted, so that workers which start together lock rows in the same order.
     ordered = sorted(abilities.envs, key=lambda env: env.id)
     with db.write() as connection:
-        connection.execute(record, [{"id": env.id, "info": env} for env in ordered])
+        for inspected in True, False:  # a bare id never replaces what is known of it
+            if rows := [{"id": env.id, "info": env} for env in ordered if env.inspected is inspected]:
+                connection.execute(_recording(db, replace=inspected), rows)
         long_gone = workers.c.expires_at < Now() - _FORGET_SECONDS
         connection.execute(workers.delete().where(long_gone | (workers.c.id == worker_id)))
         connection.execute(
@@ -52,11 +52,29 @@ def register(db: Database, worker_id: str, abilities: Abilities, lease_seconds: 
                 devices=list(abilities.devices),
                 cores=abilities.cores,
                 envs=[env.id for env in ordered],
+                inspects=abilities.inspects,
                 started_at=Now(),
                 last_seen_at=Now(),
                 expires_at=Now() + lease_seconds,
             )
         )
+
+
+def record(db: Database, env: EnvInfo, *, replace: bool) -> None:
+    """Keep what an inspection found: if nothing was known, or else only with `replace`."""
+    known = catalogue(db).get(env.id)
+    if known != env and (replace or not (known and known.inspected)):
+        with db.write() as connection:
+            connection.execute(_recording(db, replace=True), {"id": env.id, "info": env})
+
+
+def _recording(db: Database, *, replace: bool) -> sa.Executable:
+    insert = db.insert(environments).values(recorded_at=Now())
+    if not replace:
+        return insert.on_conflict_do_nothing()
+    return insert.on_conflict_do_update(
+        index_elements=["id"], set_={"info": insert.excluded.info, "recorded_at": Now()}
+    )
 
 
 def check_in(db: Database, worker_id: str, lease_seconds: float) -> bool:
@@ -88,9 +106,9 @@ def why_waiting(env: str, device: str, fleet: Sequence[Worker]) -> str | None:
 
 def catalogue(db: Database) -> Catalogue:
     """The environments that workers have recorded or, until one has, all of Gymnasium's own."""
-    return _recorded(db, db.value(_LAST_RECORDED)) or shipped()
+    return _recorded(db, db.value(_VERSION)) or shipped()
 
 
 @lru_cache(maxsize=1)
-def _recorded(db: Database, as_of: float | None) -> Catalogue:
+def _recorded(db: Database, version: float | None) -> Catalogue:
     return {row.id: row.info for row in db.rows(sa.select(environments).order_by(environments.c.id))}

@@ -23,7 +23,9 @@ def describe(spec: Spec, task: Task) -> dict[str, Any]:
         "max_episode_steps": task.cap,
         **task.spaces.described(),
         "observation_parts": task.spaces.observation_parts(),
+        "ignored_observations": spec.hyperparameters.ignored_observations,
         "action_mask": task.masked,
+        "mask_source": task.mask_source,
         "hidden_sizes": spec.hyperparameters.hidden_sizes,
         "activation": spec.hyperparameters.activation,
     }

@@ -49,6 +49,13 @@ class AcceleratedNetwork(Network):
             per_step.ascend(mlp, log_std, choices, rows[part], taken[part], sizes[part], scratch_for(mlp))
         packing.copy(mirror.packed, mirror.original)
 
+    def load_kernels(self, head: Head, observations: Tensor, actions: Tensor, numbers: Tensor) -> None:
+        """Run each once, outside autograd. `numbers` has one for each step. The weights are spoilt."""
+        mirror, rows = self._packed(), packing.as_rows(observations.numpy())
+        _backward(self, mirror, rows, np.zeros((len(rows), self.sizes[-1]), np.float32))
+        self.regress(observations, numbers)
+        self.ascend(head, observations, actions, numbers)
+
     def _packed(self) -> "_Mirror":
         """Packed anew for each pass, so that whoever changes the weights need tell nobody."""
         places = [each.data_ptr() for each in chain(*self.weights_and_biases)]
@@ -82,11 +89,14 @@ class _Attach(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, output_gradient: Tensor) -> tuple[Tensor | None, ...]:
         network, mirror, rows = context.work
-        deltas = output_gradient.contiguous().numpy()
-        mirror.gradient.fill(0)
-        for part in network.slices(len(rows)):
-            kernels.backward(mirror.mlp, rows[part], deltas[part], scratch_for(mirror.mlp), mirror.gradient)
+        _backward(network, mirror, rows, output_gradient.contiguous().numpy())
         return None, *(torch.from_numpy(each.copy()) for each in mirror.gradients)
+
+
+def _backward(network: Network, mirror: _Mirror, rows: Array, deltas: Array) -> None:
+    mirror.gradient.fill(0)
+    for part in network.slices(len(rows)):
+        kernels.backward(mirror.mlp, rows[part], deltas[part], scratch_for(mirror.mlp), mirror.gradient)
 
 
 def _same(ours: Mlp, theirs: Mlp) -> bool:

@@ -13,8 +13,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 Array = np.ndarray[Any, Any]
 
 _PACKAGE = Path(__file__).parents[2]
-_COMPILED = "agent/kernels", "agent/rollouts", "environments"
-_SOURCES = sorted(path for folder in _COMPILED for path in (_PACKAGE / folder).rglob("*.py"))
+_COMPILED = (
+    "agent/kernels/**/*.py",
+    "agent/rollouts/*.py",
+    "environments/dynamics.py",
+    "environments/spaces.py",
+)
+_SOURCES = sorted(path for pattern in _COMPILED for path in _PACKAGE.glob(pattern))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 # No check for division by zero, and fused multiply-adds, but no reordering: NaN stays NaN.

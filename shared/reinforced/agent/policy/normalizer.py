@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 BOUND = 10.0  # standard deviations
-_LEAST_STD = 1e-4
+_LEAST_STD = 1e-30  # its inverse fits in a float32
 _NUMBERS_AT_A_TIME = 2**18  # their float64 copies would dwarf a large batch
 
 
@@ -34,7 +34,7 @@ class Normalizer(nn.Module):
     def adopt(self, shift: Tensor, scale: Tensor) -> None:
         """Go on from another normaliser's statistics, giving them the weight that ours have."""
         self.mean.copy_(self.shift.copy_(shift))
-        self.variance.copy_(self.scale.copy_(scale)).pow_(-2).sub_(_LEAST_STD**2).clamp_(min=0)
+        self.variance.copy_(self.scale.copy_(scale)).pow_(-2).nan_to_num_(posinf=0)
 
     def observe(self, observations: Tensor) -> None:
         """Take a batch [steps, ...] into the statistics."""
@@ -53,4 +53,5 @@ class Normalizer(nn.Module):
         self.mean.add_(gap, alpha=share)
         self.variance.lerp_(variance, share).addcmul_(gap, gap, value=share * (1 - share))
         self.shift.copy_(self.mean)
-        self.scale.copy_((self.variance + _LEAST_STD**2).rsqrt())
+        # No floor in any unit. What has never varied is left out, since nothing was learned about it.
+        self.scale.copy_(self.variance.rsqrt().masked_fill_(self.variance < _LEAST_STD**2, 0))

@@ -5,18 +5,22 @@ from typing import Protocol
 import numpy as np
 
 from reinforced.agent.kernels.actor import Actor
-from reinforced.agent.kernels.devices import Device
+from reinforced.agent.kernels.devices import Device, cpu
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.rollouts.fused import FusedRunner
 from reinforced.agent.rollouts.general import GeneralRunner
 from reinforced.agent.rollouts.parallel import ParallelRunner
 from reinforced.agent.rollouts.steps import Steps
 from reinforced.agent.run.heartbeat import Heartbeat
+from reinforced.environments.metrics import Metrics
 from reinforced.environments.task import Task
+from reinforced.forks import ForkServer
 
 
 class Runner(Protocol):
     """Plays a set of lanes."""
+
+    metrics: dict[int, Metrics]  # of the episodes that ended in the latest run, by lane * horizon + time
 
     def run(self, actor: Actor, quota: Array, greedy: bool) -> Steps:
         """Play until each lane has finished its quota of episodes or reached the horizon.
@@ -33,14 +37,28 @@ class Runner(Protocol):
     def close(self) -> None: ...
 
 
-def open_runner(
-    task: Task, keys: Array, horizon: int, heartbeat: Heartbeat, device: Device, cores: int
-) -> Runner:
-    if task.dynamics is not None:
-        return FusedRunner(task, keys, horizon, heartbeat, device)
-    if (processes := min(cores, len(keys))) > 1:
-        return ParallelRunner(task, keys, horizon, heartbeat, processes)
-    return GeneralRunner(task, keys, horizon, heartbeat)
+class Runners:
+    """Opens a job's runners, and holds the fork server that their helpers come from."""
+
+    def __init__(self, cores: int, heartbeat: Heartbeat, forks: ForkServer | None) -> None:
+        self.cores, self.heartbeat, self._forks, self._borrowed = cores, heartbeat, forks, forks is not None
+
+    def forks(self) -> ForkServer:
+        """First needed before any environment of the user's is built, so that helpers inherit none."""
+        self._forks = self._forks or ForkServer.here()
+        return self._forks
+
+    def open(self, task: Task, keys: Array, horizon: int, device: Device = cpu) -> Runner:
+        if task.dynamics is not None:
+            return FusedRunner(task, keys, horizon, self.heartbeat, device)
+        processes = min(self.cores, len(keys)) if task.habits.shares_process else len(keys)
+        if processes == 1 and task.habits.shares_process:
+            return GeneralRunner(task, keys, horizon, self.heartbeat)
+        return ParallelRunner(task, keys, horizon, self.heartbeat, processes, self.forks())
+
+    def close(self) -> None:
+        if self._forks and not self._borrowed:
+            self._forks.close()
 
 
 def share_out(episodes: int, lanes: int) -> Array:

@@ -8,6 +8,7 @@ from reinforced.agent.kernels.jit import Array
 from reinforced.agent.rollouts.lanes import Lanes
 from reinforced.agent.rollouts.steps import Steps, ensure_finite
 from reinforced.agent.run.heartbeat import WORK_PER_HEARTBEAT, Heartbeat
+from reinforced.environments.metrics import Metrics
 from reinforced.environments.task import Task
 
 _WORK_PER_ENV_STEP = 10_000  # about as long as this many multiply-adds
@@ -17,6 +18,7 @@ class FusedRunner:
     def __init__(self, task: Task, keys: Array, horizon: int, heartbeat: Heartbeat, device: Device) -> None:
         assert task.dynamics is not None
         self.task, self.heartbeat, self.device = task, heartbeat, device
+        self.metrics: dict[int, Metrics] = {}
         lanes = Lanes.create(keys, task.spaces, task.masked)
         cpu.start(task.dynamics, lanes)
         self.dynamics = device.place(task.dynamics)

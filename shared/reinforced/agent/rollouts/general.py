@@ -4,12 +4,11 @@ Simulators cannot be copied, so a checkpoint holds the commands of the episodes 
 seed follows from its lane and number, and `restore` plays those commands again.
 """
 
-import math
-from typing import Any
+from array import array
+from contextlib import ExitStack, closing
 
 import numpy as np
 
-from reinforced.agent.errors import EnvError, blaming
 from reinforced.agent.kernels.actor import Actor
 from reinforced.agent.kernels.jit import Array, kernel
 from reinforced.agent.rollouts.lanes import Lanes, begin_episode
@@ -20,17 +19,15 @@ from reinforced.agent.rollouts.steps import (
     TRUNCATED,
     Steps,
     ensure_finite,
-    ensure_finite_observations,
     is_playing,
     record,
 )
 from reinforced.agent.run.heartbeat import Heartbeat
-from reinforced.encoding import flat_mask
-from reinforced.environments.factory import as_float
+from reinforced.environments.instance import Instance
+from reinforced.environments.metrics import Metrics, numbers_in
 from reinforced.environments.task import Task
 
-# These keep physics state across `reset`, so only a new instance repeats itself.
-_REBUILT_EACH_EPISODE = ("gymnasium.envs.box2d.bipedal_walker:", "gymnasium.envs.box2d.car_racing:")
+_MOST_SKIPPED_EPISODES = 100_000  # in a lane, so that a resume takes seconds
 
 
 @kernel
@@ -71,116 +68,113 @@ class GeneralRunner:
             self.lanes._replace(observation=nothing),
             self.steps._replace(observations=nothing, successors=nothing),
         )
-        self.read, self.decode = task.spaces.reader(), task.spaces.decoder()
-        self.rebuilds = str(task.registration.entry_point).startswith(_REBUILT_EACH_EPISODE)
-        self.commands: list[list[list[float]]] = [[] for _ in keys]
-        self.envs = []
-        for lane in range(len(keys)):
-            heartbeat()
-            with blaming(task.id):
-                self.envs.append(task.make())
+        self.decode = task.spaces.decoder()
+        self.commands = [array("d") for _ in keys]
+        self.metrics: dict[int, Metrics] = {}
+        self.instances: list[Instance] = []
+        with ExitStack() as stack:
+            for lane in range(len(keys)):
+                heartbeat()
+                self.instances.append(stack.enter_context(closing(Instance(task))))
                 self._restart(lane)
+            self.opened = stack.pop_all()
 
     def run(self, actor: Actor, quota: Array, greedy: bool) -> Steps:
         steps, seen = self.steps, self.lanes.observation
-        steps.count[:], steps.quota[:] = 0, quota
+        steps.count[:], steps.quota[:], self.metrics = 0, quota, {}
         playing, rewards, ends = np.zeros_like(quota), np.zeros(len(quota)), np.zeros(len(quota), np.int8)
         for t in range(steps.ends.shape[1]):
-            ensure_finite_observations(self.task.id, seen)
+            self._ensure_finite(slice(None))
             if not (count := _act(actor, actor.outputs(seen), greedy, *self.blind, playing)):
                 break
             self.heartbeat()
             steps.observations[:, t] = seen
             ended = self._step_lanes(playing[:count].tolist(), rewards, ends)
             if count := _record(rewards, ends, *self.blind, playing[:count]):
-                steps.successors[playing[:count], t] = successors = seen[playing[:count]]
-                ensure_finite_observations(self.task.id, successors)
+                self._ensure_finite(playing[:count])
+                steps.successors[playing[:count], t] = seen[playing[:count]]
             for lane in ended:
-                with blaming(self.task.id):
-                    self._restart(lane)
+                if self.task.recipe.records_metrics and (found := numbers_in(self.instances[lane].info)):
+                    self.metrics[lane * steps.ends.shape[1] + t] = found
+                self._restart(lane)
         ensure_finite(self.task.id, self.lanes, steps)
         return steps
 
+    def _ensure_finite(self, lanes: slice | Array) -> None:
+        if not np.isfinite(self.lanes.observation[lanes]).all():
+            for lane in np.arange(len(self.instances))[lanes]:
+                self.instances[lane].ensure_finite()
+
     def _step_lanes(self, playing: list[int], rewards: Array, ends: Array) -> list[int]:
         """Carry out their commands, fill in what came of them, and list those whose episodes ended."""
-        with blaming(self.task.id):
-            actions, commands, ended = self.decode(self.lanes.command), self.lanes.command.tolist(), []
-            for lane in playing:
-                self.commands[lane].append(commands[lane])
-                rewards[lane], ends[lane] = _, end = self._step(lane, actions[lane])
-                if end != RUNNING:
-                    ended.append(lane)
+        actions, commands, ended = self.decode(self.lanes.command), self.lanes.command.tolist(), []
+        for lane in playing:
+            self.commands[lane].fromlist(commands[lane])
+            rewards[lane], terminated, truncated = self.instances[lane].step(actions[lane])
+            self._look(lane)
+            ends[lane] = TERMINATED if terminated else TRUNCATED if truncated else RUNNING
+            if terminated or truncated:
+                ended.append(lane)
         return ended
 
-    def _step(self, lane: int, action: Any) -> tuple[float, int]:
-        observation, reward, terminated, truncated, info = self.envs[lane].step(action)
-        if not math.isfinite(reward := as_float(reward)):
-            raise EnvError(f"{self.task.id} gave a reward of {reward}")
-        self.lanes.observation[lane] = self.read(observation)
-        if terminated or truncated:
-            return reward, TERMINATED if terminated else TRUNCATED
-        if self.task.masked:
-            self._read_mask(lane, info)
-        return reward, RUNNING
+    def _look(self, lane: int) -> None:
+        instance = self.instances[lane]
+        self.lanes.observation[lane] = instance.seen
+        if self.task.mask_source:
+            self.lanes.mask[lane] = True if instance.mask is None else instance.mask
 
     def _restart(self, lane: int) -> None:
         _begin(self.blind[0], lane)
-        if self.rebuilds:
-            self.envs[lane].close()
-            self.envs[lane] = self.task.make()
         # Gymnasium hashes the seed, so its draws are unrelated to ours. Some environments take only 32 bits.
-        observation, info = self.envs[lane].reset(seed=int(self.lanes.stream[lane, 0]) % 2**32)
-        self.lanes.observation[lane] = self.read(observation)
-        self.commands[lane] = []
-        if self.task.masked:
-            self._read_mask(lane, info)
-
-    def _read_mask(self, lane: int, info: dict[str, Any]) -> None:
-        if "action_mask" not in info:
-            raise EnvError(f'{self.task.id} gave no info["action_mask"] to mask actions by')
-        mask, choices = flat_mask(info["action_mask"]), self.layout.choices
-        if len(mask) != choices.sum() or not np.logical_or.reduceat(mask, choices.cumsum() - choices).all():
-            raise EnvError(
-                f"{self.task.id} gave the mask {mask.tolist()}; it should have {choices.sum()} entries "
-                "and allow an option in each part of the action"
-            )
-        self.lanes.mask[lane] = mask
+        self.instances[lane].reset(
+            int(self.lanes.stream[lane, 0]) % 2**32, first=self.lanes.episode[lane] == 1
+        )
+        self._look(lane)
+        self.commands[lane] = array("d")
 
     def state(self) -> dict[str, Array]:
-        commands = np.array([row for lane in self.commands for row in lane])
+        commands = np.frombuffer(b"".join(self.commands))
         lanes = {name: array.copy() for name, array in self.lanes._asdict().items()}
         return lanes | {"commands": commands.reshape(-1, self.layout.action_size)}
 
     def restore(self, state: dict[str, Array]) -> int:
         saved, restarted = Lanes(*(state[name] for name in Lanes._fields)), 0
-        self.lanes.episode[:] = saved.episode - 1
         for lane, commands in enumerate(np.split(state["commands"], saved.age.cumsum()[:-1])):
+            self._seek(lane, saved.episode[lane])
             if self._replay(lane, commands, saved):
                 for ours, theirs in zip(self.lanes, saved, strict=True):
                     ours[lane] = theirs[lane]
-                self.commands[lane] = commands.tolist()
+                self.commands[lane] = array("d", commands.tobytes())
             else:
                 restarted += 1
-                with blaming(self.task.id):
-                    self._restart(lane)
+                self._restart(lane)
         return restarted
+
+    def _seek(self, lane: int, episode: int) -> None:
+        """Begin that episode. Unless each has a seed, the resets before it may move some data on."""
+        begun = self.lanes.episode
+        if self.instances[lane].age or begun[lane] > episode:
+            begun[lane] = 0
+        while begun[lane] < episode:
+            self.heartbeat()
+            if self.task.habits.seeded_each or begun[lane] >= _MOST_SKIPPED_EPISODES:
+                begun[lane] = episode - 1
+            self._restart(lane)
 
     def _replay(self, lane: int, commands: Array, saved: Lanes) -> bool:
         """Whether playing the commands again leads to where the checkpoint was."""
-        with blaming(self.task.id):
-            self._restart(lane)
-        total = 0.0
-        for action in self.decode(commands):
+        instance, total = self.instances[lane], 0.0
+        for action, command in zip(self.decode(commands), commands, strict=True):
             self.heartbeat()
-            with blaming(self.task.id):
-                reward, end = self._step(lane, action)
-            if end != RUNNING:
+            if instance.mask is not None and not self.layout.allows(instance.mask, command):
+                return False
+            reward, terminated, truncated = instance.step(action)
+            if terminated or truncated:
                 return False
             total += reward
+        self._look(lane)
         same_view = np.array_equal(self.lanes.observation[lane], saved.observation[lane])
         return same_view and total == saved.total[lane]
 
     def close(self) -> None:
-        with blaming(self.task.id):
-            for env in self.envs:
-                env.close()
+        self.opened.close()

@@ -23,7 +23,8 @@ def act(actor: Actor, outputs: Array, greedy: bool, lanes: Lanes, steps: Steps, 
         steps.masks[lane, t, i] = mask[i]
 
     for i in range(len(layout.centre)):
-        sample = np.float32(outputs[i] if greedy else outputs[i] + actor.std[i] * normal(stream))
+        noise = 0.0 if greedy else uniform(stream, -1.0, 1.0) if actor.uniform else normal(stream)
+        sample = np.float32(outputs[i] + actor.std[i] * noise)
         finite &= math.isfinite(sample)
         steps.actions[lane, t, i] = sample
         scaled = layout.centre[i] + layout.radius[i] * sample

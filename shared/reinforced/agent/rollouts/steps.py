@@ -80,12 +80,8 @@ def record(reward: float, end: int, lanes: Lanes, steps: Steps, lane: int) -> bo
     return bool(end == TRUNCATED or (end == RUNNING and t + 1 == steps.ends.shape[1]))
 
 
-def ensure_finite_observations(env_id: str, observations: Buffer) -> None:
-    if not abs(observations).max() < math.inf:
-        raise EnvError(f"{env_id} gave an observation that is NaN, infinite or too large for float32")
-
-
 def ensure_finite(env_id: str, lanes: Lanes, steps: Steps) -> None:
     if steps.faulty.any():
-        ensure_finite_observations(env_id, lanes.observation)
+        if not abs(lanes.observation).max() < math.inf:
+            raise EnvError(f"{env_id} gave an observation that is NaN, infinite or too large for float32")
         raise Diverged.in_the("policy's output")

@@ -3,16 +3,45 @@
 from collections.abc import Iterator
 
 from reinforced.agent.run.scoreboard import Scoreboard
-from reinforced.outcome import Caveat, Scores
-from reinforced.spec import Spec
+from reinforced.outcome import Caveat, Score, Scores
+from reinforced.spec import Spec, limits
+from reinforced.spec.defaults import GENERAL_MAX_EPISODE_STEPS
 
 
 def caveats(spec: Spec, board: Scoreboard, scores: Scores, discrete: bool) -> Iterator[Caveat]:
-    score, target = getattr(scores, spec.evaluation.mode).mean, spec.stop.target_return
-    if target is not None and (score >= target or board.reaches(target)):
+    if not spec.evaluate_only:
+        yield from _of_training(spec, board, scores, discrete)
+    score: Score = getattr(scores, spec.evaluation.mode)
+    if score.cut and spec.hyperparameters.max_episode_steps == GENERAL_MAX_EPISODE_STEPS:
+        message = (
+            f"{score.cut:,} of {score.episodes:,} evaluation episodes had not ended after "
+            f"{GENERAL_MAX_EPISODE_STEPS:,} steps; set max_episode_steps to the length that you mean"
+        )
+        yield Caveat(code="episodes_cut", message=message)
+    if scores.ranking(spec.evaluation) is None:
+        message = (
+            f"no evaluation episode ended with a value for {spec.evaluation.metric}, so the job has no score"
+        )
+        yield Caveat(code="metric_missing", message=message)
+    if board.dropped_metrics:
+        message = f"info holds more than {limits.MAX_METRICS} numbers, and only the first were recorded"
+        yield Caveat(code="metrics_dropped", message=message)
+
+
+def _of_training(spec: Spec, board: Scoreboard, scores: Scores, discrete: bool) -> Iterator[Caveat]:
+    stop, sign = spec.stop, spec.evaluation.sign
+    targets = [
+        (getattr(scores, spec.evaluation.mode).mean, stop.target_return, 1),
+        (scores.ranking(spec.evaluation), stop.target_score, sign),
+    ]
+    aims = [
+        (score, target, sign) for score, target, sign in targets if score is not None and target is not None
+    ]
+    reached = board.reaches(stop.target_return) or board.reached_score
+    if reached or any(score * sign >= target * sign for score, target, sign in aims):
         return
-    collapse = _collapse(board, scores, discrete, missed=target is not None)
-    if target is not None:
+    collapse = _collapse(board, scores, discrete, missed=bool(aims))
+    for score, target, _ in aims:
         advice = "" if collapse else "; raise the budget, or train on with from_job"
         message = f"the policy scores {score:,.4g}, short of the target of {target:,g}{advice}"
         yield Caveat(code="target_missed", message=message)

@@ -1,47 +1,79 @@
 """Scores policies on episodes that training never saw."""
 
-from collections.abc import Iterable
-from contextlib import closing
+import math
 
 import numpy as np
 
+from reinforced.agent.errors import EnvError
 from reinforced.agent.kernels.actor import Actor
-from reinforced.agent.kernels.devices import cpu
 from reinforced.agent.kernels.jit import Array
-from reinforced.agent.rollouts.choice import Runner, open_runner, share_out
-from reinforced.agent.rollouts.steps import RUNNING
+from reinforced.agent.kernels.rng import Purpose, keys
+from reinforced.agent.rollouts.choice import Runner, Runners, share_out
+from reinforced.agent.rollouts.steps import RUNNING, TRUNCATED
 from reinforced.agent.run.frozen import FrozenPolicy
-from reinforced.agent.run.heartbeat import Heartbeat
+from reinforced.environments.scoring import ENDLESS, scored
 from reinforced.environments.task import Task
-from reinforced.outcome import Score
+from reinforced.outcome import Score, Scores
+from reinforced.spec import Evaluation
 
-LANES = 8  # fixed, so that jobs with one evaluation seed meet the same episodes
+_LANES = 8  # fixed, so that jobs with one evaluation seed meet the same episodes
 _HORIZON = 512
 
 
-def score(
-    task: Task,
-    entrants: Iterable[tuple[FrozenPolicy, bool]],
-    episodes: int,
-    keys: Array,
-    heartbeat: Heartbeat,
-    cores: int,
-) -> list[Score]:
-    """Play each policy, greedily or not, on the same episodes."""
-    keys, scores = keys[:episodes], []
-    with closing(open_runner(task, keys, _HORIZON, heartbeat, cpu, cores)) as runner:
-        start = runner.state()
-        for policy, greedy in entrants:
-            runner.restore(start)
-            returns = _play(runner, Actor.of(policy), share_out(episodes, len(keys)), greedy)
-            scores.append(Score(mean=returns.mean(), std=returns.std(), episodes=len(returns)))
-    return scores
+class Examiner:
+    """Plays every policy on the same episodes, in instances that training never touches."""
 
+    def __init__(
+        self, task: Task, settings: Evaluation, seed: int, purpose: Purpose, runners: Runners
+    ) -> None:
+        self.task, self.settings, self.runners = task, settings, runners
+        # Side by side, instances that go through their data in order would all play its beginning.
+        self.keys = keys(seed, purpose, 1 if task.habits.remembers else _LANES)[: settings.episodes]
+        self.runner: Runner | None = None
+        self.start: dict[str, Array] = {}
 
-def _play(runner: Runner, actor: Actor, quota: Array, greedy: bool) -> Array:
-    returns = []
-    while quota.any():
-        steps = runner.run(actor, quota, greedy)
-        returns.append(steps.totals[(steps.ends != RUNNING) & (np.arange(_HORIZON) < steps.count[:, None])])
-        quota = steps.quota.copy()
-    return np.concatenate(returns)
+    def scores(self, policy: FrozenPolicy) -> Scores:
+        actor, episodes = Actor.of(policy), self.settings.episodes
+        greedy, sampled = self._score(actor, True, episodes), self._score(actor, False, episodes)
+        try:
+            random = self._score(Actor.random(self.task.spaces), False, episodes)
+        except EnvError:  # it need not stand up to what no policy of ours does
+            random = None
+        return Scores(greedy=greedy, sampled=sampled, random=random)
+
+    def ranking(self, policy: FrozenPolicy, episodes: int) -> float | None:
+        score = self._score(Actor.of(policy), self.settings.mode == "greedy", episodes)
+        return score.mean_of(self.settings.metric)
+
+    def merit(self, policy: FrozenPolicy, episodes: int) -> float:
+        """More is better."""
+        score = self.ranking(policy, episodes)
+        return -math.inf if score is None else score * self.settings.sign
+
+    def _score(self, actor: Actor, greedy: bool, episodes: int) -> Score:
+        runner, quota = self._at_the_start(), share_out(episodes, len(self.keys))
+        returns, metrics, cuts = [], [], 0
+        while quota.any():
+            steps = runner.run(actor, quota, greedy)
+            ended = (steps.ends != RUNNING) & (np.arange(_HORIZON) < steps.count[:, None])
+            cut = ended & (steps.ends == TRUNCATED) & (steps.ages + 1 >= self.task.cut_at)
+            returns.append(steps.totals[ended])
+            metrics += [runner.metrics[slot] for slot in sorted(runner.metrics)]
+            cuts += int(cut.sum())
+            quota = steps.quota * ~(cut.any(1) & (self.task.cap >= ENDLESS))
+        return scored(np.concatenate(returns), cuts, metrics, self.settings.metric)
+
+    def _at_the_start(self) -> Runner:
+        if self.task.habits.remembers:
+            self.close()
+        if self.runner:
+            self.runner.restore(self.start)
+        else:
+            self.runner = self.runners.open(self.task, self.keys, _HORIZON)
+            self.start = self.runner.state()
+        return self.runner
+
+    def close(self) -> None:
+        runner, self.runner = self.runner, None
+        if runner:
+            runner.close()

@@ -8,8 +8,16 @@ import numpy as np
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.learner import Diagnostics
 from reinforced.agent.rollouts.batch import Batch
-from reinforced.outcome import EPISODE_FIELDS, Progress, StopReason, UpdateMetrics
-from reinforced.spec import Stop
+from reinforced.environments.metrics import Metrics, recorded
+from reinforced.outcome import (
+    EPISODE_FIELDS,
+    METRIC_PREFIX,
+    Progress,
+    StopReason,
+    UpdateMetrics,
+    episode_fields,
+)
+from reinforced.spec import Evaluation, Stop
 
 WINDOW = 100  # episodes
 _CERTAIN = 0.01  # of the first entropy, for discrete actions
@@ -30,18 +38,28 @@ class Scoreboard:
     counts: list[int] = field(default_factory=list)
     sums: list[float] = field(default_factory=list)
     squares: list[float] = field(default_factory=list)
+    # Likewise, each metric's sum and count. Empty until the first metric is seen.
+    tallies: list[dict[str, list[float]]] = field(default_factory=list)
+    metric_names: list[str] = field(default_factory=list)
+    dropped_metrics: bool = False
     settled: bool = False
     first_mean: float | None = None
     peak_mean: float | None = None
     first_entropy: float = 0.0
     certain_updates: int = 0  # those whose policy all but never tried another action
-    best_mean: float | None = None
+    best_mean: float | None = None  # as `standing` gives it
+    score: float | None = None  # of the latest evaluation
+    reached_score: bool = False
     steps_to_target: int | None = None
     restarted_episodes: int = 0
 
-    def record(self, batch: Batch, entropy: float) -> Array:
+    def record(self, batch: Batch, entropy: float, metrics: dict[int, Metrics], ranking: str | None) -> Array:
         """Count one update, and list its episodes in the order in which they finished."""
-        episodes = _finished_episodes(batch, self.steps)
+        episodes, slots = _finished_episodes(batch, self.steps)
+        if len(episodes) and (metrics or self.metric_names):
+            episodes = self._with_metrics(
+                episodes, [metrics.get(slot, {}) for slot in slots.tolist()], ranking
+            )
         self.steps += len(batch)
         self.episodes += len(episodes)
         self.updates += 1
@@ -53,6 +71,7 @@ class Scoreboard:
             self.squares.append(float(episodes["return"] @ episodes["return"]))
             while sum(self.counts) - self.counts[0] >= WINDOW:
                 del self.counts[0], self.sums[0], self.squares[0]
+            del self.tallies[: -len(self.counts)]
         # Long episodes finish last, so the mean misleads until every lane has had its say.
         if not self.settled and self.episodes >= WINDOW:
             self.settled = self._every_lane_has_finished(batch)
@@ -60,6 +79,17 @@ class Scoreboard:
             self.first_mean = self.mean_return
         if self.reaches(-math.inf if self.peak_mean is None else self.peak_mean):
             self.peak_mean = self.mean_return
+        return episodes
+
+    def _with_metrics(self, episodes: Array, metrics: list[Metrics], ranking: str | None) -> Array:
+        self.metric_names, dropped = recorded(self.metric_names, metrics, ranking)
+        self.dropped_metrics |= dropped
+        episodes, tally = widened(episodes, self.metric_names), {}
+        for name in self.metric_names:
+            episodes[METRIC_PREFIX + name] = column = np.array([each.get(name, math.nan) for each in metrics])
+            known = column[~np.isnan(column)]
+            tally[name] = [float(known.sum()), len(known)]
+        self.tallies.append(tally)
         return episodes
 
     def _every_lane_has_finished(self, batch: Batch) -> bool:
@@ -70,6 +100,16 @@ class Scoreboard:
     @property
     def mean_return(self) -> float | None:
         return sum(self.sums) / sum(self.counts) if self.counts else None
+
+    def mean_of(self, metric: str) -> float | None:
+        tallies = [tally[metric] for tally in self.tallies if metric in tally]
+        count = sum(count for _, count in tallies)
+        return sum(total for total, _ in tallies) / count if count else None
+
+    def standing(self, evaluation: Evaluation) -> float | None:
+        """The training mean of what ranks policies, signed so that more is better."""
+        mean = self.mean_of(evaluation.metric) if evaluation.metric else self.mean_return
+        return mean * evaluation.sign if mean is not None and self.settled else None
 
     @property
     def spread(self) -> float:
@@ -84,6 +124,8 @@ class Scoreboard:
     def stop_reason(self, stop: Stop) -> StopReason | None:
         if self.reaches(stop.target_return):
             return "target_return"
+        if self.reached_score:
+            return "target_score"
         if stop.max_steps and self.steps >= stop.max_steps:
             return "max_steps"
         if stop.max_episodes and self.episodes >= stop.max_episodes:
@@ -94,13 +136,14 @@ class Scoreboard:
         """From 1 down to 0."""
         return 1 - max(self.steps / (stop.max_steps or np.inf), self.episodes / (stop.max_episodes or np.inf))
 
-    def metrics(self, diagnostics: Diagnostics) -> UpdateMetrics:
+    def metrics(self, diagnostics: Diagnostics, score: float | None) -> UpdateMetrics:
         return UpdateMetrics(
             update=self.updates,
             step=self.steps,
             episode=self.episodes,
             mean_return=self.mean_return,
             seconds=self.seconds,
+            score=score,
             **diagnostics._asdict(),
         )
 
@@ -110,12 +153,25 @@ class Scoreboard:
             episodes=self.episodes,
             updates=self.updates,
             mean_return=self.mean_return,
+            metrics={name: self.mean_of(name) for name in self.metric_names},
+            score=self.score,
             seconds=self.seconds,
             steps_per_second=self.steps / self.seconds if self.seconds else 0.0,
         )
 
 
-def _finished_episodes(batch: Batch, steps_before: int) -> Array:
+def widened(episodes: Array, metrics: list[str]) -> Array:
+    """With a column for each of these metrics, which begin with those that they have. The rest are NaN."""
+    if len(episodes.dtype) == len(EPISODE_FIELDS) + len(metrics):
+        return episodes
+    wide = np.empty(len(episodes), episode_fields(metrics))
+    for name in wide.dtype.names or ():
+        wide[name] = episodes[name] if name in (episodes.dtype.names or ()) else math.nan
+    return wide
+
+
+def _finished_episodes(batch: Batch, steps_before: int) -> tuple[Array, Array]:
+    """Their rows, and the slots of their last steps."""
     source, lanes, horizon = batch.source, len(batch.source.count), batch.horizon
     totals, ages = batch.at_ends(source.totals), batch.at_ends(source.ages)
     lane, time = np.divmod(batch.slots, horizon)
@@ -127,4 +183,4 @@ def _finished_episodes(batch: Batch, steps_before: int) -> Array:
     # Lanes that stop at their quota leave gaps in time, but then the batch is nothing but these episodes.
     gapless = len(batch) == lanes * horizon
     episodes["step"] = steps_before + (position[order] if gapless else episodes["length"].cumsum())
-    return episodes
+    return episodes, batch.slots[order]

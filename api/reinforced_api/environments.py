@@ -1,0 +1,62 @@
+"""What an environment is like. Gymnasium's own are listed, and a worker inspects any other when asked."""
+
+import json
+import time
+from typing import Any
+
+from werkzeug.exceptions import ServiceUnavailable
+
+from reinforced.environments.catalogue import EnvInfo, shipped, spelt, why_unknown
+from reinforced.spec.validation import Fault, SpecError
+from reinforced.store import inspections, workers
+from reinforced.store.database import Database
+from reinforced.store.tables import Answer, Question
+
+_MOST_INSPECTIONS = 16  # for a sweep; its further arguments are taken to change nothing that a spec needs
+
+
+class Environments:
+    """Serves one request."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self._catalogue = db, workers.catalogue(db)
+        self._deadline = time.monotonic() + inspections.WAIT_SECONDS
+        self._found: dict[str, dict[str, EnvInfo]] = {}
+
+    def look_up(self, env_id: str, kwargs: dict[str, Any]) -> EnvInfo:
+        recorded = self._catalogue.get(spelt(env_id, self._catalogue) or "")
+        if recorded and not recorded.is_own:
+            return recorded
+        found, key = self._found.setdefault(env_id, {}), json.dumps(kwargs, sort_keys=True)
+        if key not in found and len(found) < _MOST_INSPECTIONS:
+            found[key] = self._inspect(recorded.id if recorded else env_id, kwargs, recorded)
+        return found.get(key) or next(iter(found.values()))
+
+    def _inspect(self, env_id: str, kwargs: dict[str, Any], recorded: EnvInfo | None) -> EnvInfo:
+        answer, fleet = Answer(), [worker for worker in workers.live(self._db) if worker.inspects]
+        if fleet and ":" not in env_id and not spelt(env_id, shipped()):
+            for_anyone = not any(env_id in worker.envs for worker in fleet)
+            answer = self._ask(Question(env=env_id, kwargs=kwargs, for_anyone=for_anyone))
+        if answer.env:
+            return answer.env
+        if answer.faults:
+            raise SpecError(answer.faults)
+        if recorded is None:
+            unknown = Fault(field="env", value=env_id, message=why_unknown(env_id, self._catalogue))
+            raise SpecError([*answer.broken.values(), unknown])
+        if fault := answer.broken.get(recorded.module or ""):
+            raise SpecError([fault])
+        if not recorded.inspected:
+            raise SpecError.at("env", env_id, "has never been used, and no worker that has it is running")
+        return recorded
+
+    def _ask(self, question: Question) -> Answer:
+        number, pause = inspections.ask(self._db, question), 0.005
+        try:
+            while time.monotonic() < self._deadline:
+                time.sleep(pause := min(1.1 * pause, 0.25))
+                if answer := inspections.answer_to(self._db, number):
+                    return answer
+        finally:
+            inspections.withdraw(self._db, number)
+        raise ServiceUnavailable(f"a worker is still building {question.env}; try again shortly")

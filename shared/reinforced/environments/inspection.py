@@ -1,0 +1,72 @@
+"""What an environment is like, found by building it in a process of its own."""
+
+from contextlib import closing, suppress
+from typing import Any
+
+import gymnasium
+
+from reinforced.agent.errors import BadValue, EnvError, blaming
+from reinforced.environments import arguments, factory
+from reinforced.environments.catalogue import EnvInfo
+from reinforced.environments.probe import Probe, with_habits
+from reinforced.environments.remote import Remote
+from reinforced.environments.task import Recipe, Task
+from reinforced.forks import ForkServer
+from reinforced.spec import defaults, limits
+from reinforced.spec.validation import Fault, SpecError, refuse
+
+_MAX_TRACEBACK = 10_000
+
+
+class Unfit(SpecError):
+    """The request is in order, but the environment is not."""
+
+    def __init__(self, env_id: str, error: EnvError) -> None:
+        trace = error.traceback and _as_text(error.traceback)
+        super().__init__([Fault(field="env", value=env_id, message=_as_text(str(error)), traceback=trace)])
+
+
+def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
+    """Raises SpecError with the reason why it cannot be trained on. The id must be registered."""
+    try:
+        with blaming(env_id):
+            registration = gymnasium.spec(env_id)
+            offered = factory.offered_kwargs(registration)
+        env = EnvInfo(
+            id=env_id, kwargs=offered, registered=[*filter(offered.__contains__, registration.kwargs)]
+        )
+        kwargs = arguments.completed(kwargs, env)
+        refuse(arguments.faults(kwargs, env))
+        recipe = Recipe(env_id, kwargs, defaults.GENERAL_MAX_EPISODE_STEPS, masked=True)
+        with closing(Remote(forks, env_id, lambda: None, Probe, recipe)) as probe:
+            task: Task = probe.call("as_built")
+            with suppress(BadValue):  # what goes wrong in an episode is for the job to report, with its log
+                task = with_habits(probe)
+    except EnvError as error:
+        raise Unfit(env_id, error) from None
+    return _described(task, env)
+
+
+def _as_text(text: str) -> str:
+    return text[-_MAX_TRACEBACK:].encode(errors="replace").decode()
+
+
+def _described(task: Task, env: EnvInfo) -> EnvInfo:
+    facts = {
+        "observation_space": _summary(task.spaces.observation),
+        "action_space": _summary(task.spaces.action),
+        "observation_size": task.spaces.observation_size,
+        "output_size": task.spaces.layout().output_size,
+        "observation_keys": list(task.observation_keys),
+        "unreadable": [key for key, readable in task.observation_keys.items() if not readable],
+        "max_episode_steps": task.own_limit and min(task.own_limit, limits.MAX_EPISODE_STEPS),
+        "reward_threshold": task.reward_threshold,
+        "action_mask": task.habits.publishes_mask,
+        "shares_process": task.habits.shares_process,
+        "compiled": task.dynamics is not None,
+    }
+    return EnvInfo.model_validate(env.model_dump() | facts)
+
+
+def _summary(space: gymnasium.Space[Any]) -> str:
+    return f"Box{list(space.shape)}" if isinstance(space, gymnasium.spaces.Box) else str(space)[:200]

@@ -1,0 +1,26 @@
+"""From finished episodes to a score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reinforced.environments.metrics import Metrics, recorded
+from reinforced.outcome import Score, Statistic
+from reinforced.spec.defaults import GENERAL_MAX_EPISODE_STEPS
+
+# Whoever has been cut after this many steps plays no further episode, so that scoring takes bounded time.
+ENDLESS = GENERAL_MAX_EPISODE_STEPS
+
+
+def scored(returns: ArrayLike, cut: int, metrics: Sequence[Metrics], ranking: str | None = None) -> Score:
+    names, _ = recorded([], metrics, ranking)
+    columns = {name: np.array([episode.get(name, np.nan) for episode in metrics]) for name in names}
+    known = {name: column[~np.isnan(column)] for name, column in columns.items()}
+    statistics = {name: _statistic(values) for name, values in known.items() if len(values)}
+    return Score(**dict(_statistic(returns)), cut=cut, metrics=statistics)
+
+
+def _statistic(numbers: ArrayLike) -> Statistic:
+    values = np.asarray(numbers)
+    return Statistic(mean=values.mean(), std=values.std(), episodes=len(values))
