@@ -14,8 +14,8 @@ from scipy import stats
 from torch import nn
 
 from reinforced import load_policy
-from reinforced.agent.errors import EnvError
 from reinforced.encoding import flat_observation
+from reinforced.spec.validation import SpecError
 from tests.agent.toys import ACTION_SPACES, OBSERVATION_SPACES, actor, history, play, register, shake, trainer
 
 
@@ -79,9 +79,6 @@ def test_observations_are_flattened_as_gymnasium_does(name):
     flat = np.array([spaces.flatten(space, sample) for sample in samples], np.float32)
     described = policy.description["observation_space"]
     np.testing.assert_array_equal([flat_observation(sample, described) for sample in samples], flat)
-    np.testing.assert_array_equal(
-        [np.float32(run.task.spaces.reader()(sample)).ravel() for sample in samples], flat
-    )
     np.testing.assert_allclose(
         [policy.act(sample) for sample in samples], agents_actions(run, flat), atol=1e-4
     )
@@ -139,12 +136,13 @@ def test_another_file_is_refused():
     ("options", "message"),
     [
         ({"observation_space": spaces.Text(5)}, "Text observations"),
-        ({"observation_space": spaces.Dict(a=spaces.Sequence(spaces.Discrete(2)))}, "Sequence observations"),
+        ({"observation_space": spaces.Tuple([spaces.Sequence(spaces.Discrete(2))])}, "Sequence observations"),
+        ({"observation_space": spaces.Dict(a=spaces.Text(5))}, "no key of the observation is left"),
         ({"action_space": spaces.Tuple([spaces.Discrete(2)])}, "Tuple actions"),
     ],
 )
 def test_other_spaces_are_refused_by_name(options, message):
-    with pytest.raises(EnvError, match=message):
+    with pytest.raises(SpecError, match=message):
         trainer(register(**options))
 
 

@@ -122,7 +122,11 @@ def test_with_nothing_to_learn_the_weights_stay(action_space):
 
 
 def test_a_policy_that_has_become_certain_stays_finite_and_right():
-    bandit = register(lambda env, action: (float(action == 2), True), action_space=spaces.Discrete(3))
+    bandit = register(
+        lambda env, action: (float(action == 2), True),
+        action_space=spaces.Discrete(3),
+        see=lambda env: [1, 0],
+    )
     settings = {"max_kl": 1, "lr_schedule": "constant", "steps_per_update": 32, "value_steps": 1}
     run = trainer(bandit, {"max_steps": 32 * 200}, spec={"keep": "last"}, **settings)
     history(run)

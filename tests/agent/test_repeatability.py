@@ -1,7 +1,8 @@
 """One spec gives one run: whatever ran before, however often it is resumed, on any number of cores."""
 
-from itertools import count, islice
+import time
 
+import islice
 import pytest
 import torch
 
@@ -72,14 +73,13 @@ def test_the_seed_alone_decides_the_run():
 
 
 def test_episodes_that_do_not_repeat_begin_again_and_the_result_says_so():
-    clock = count()
-    env_id = register(lambda env, _: (float(next(clock)), env.t == 70))
+    env_id = register(lambda env, _: (time.time(), env.t == 70))
     run = trainer(env_id, {"max_steps": 300}, **SMALL)
     next(run.train())
     resumed = Trainer(run.spec)
     resumed.restore(run.checkpoint())
     assert outcome(resumed)[1].restarted_episodes == 3
-    assert [finding.name for finding in check(env_id) if not finding.ok] == [
+    assert [finding.name for finding in check(env_id) if finding.warning] == [
         "valid",
         "repeatable",
         "resumable",
@@ -88,7 +88,7 @@ def test_episodes_that_do_not_repeat_begin_again_and_the_result_says_so():
 
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "LunarLander-v3"])
 def test_a_sound_environment_passes_the_check(env_id):
-    assert [finding.ok for finding in check(env_id)] == [True] * 5
+    assert [(finding.ok, finding.warning) for finding in check(env_id)] == [(True, False)] * 5
 
 
 @pytest.mark.parametrize(

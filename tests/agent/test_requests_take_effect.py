@@ -52,9 +52,18 @@ CHANGES = {
     "stop.max_episodes": [9],
     "stop.max_seconds": [1e-9],
     "stop.target_return": [-1e9],
+    "stop.target_score": [-1e9],
     "evaluation.episodes": [3],
     "evaluation.seed": [5],
     "evaluation.mode": ["greedy", "sampled"],
+    # These environments have no Dict observations and no metrics, so those settings must be refused.
+    "hyperparameters.ignored_observations": [["mission"]],
+    "record_metrics": [True],
+    "evaluation.metric": ["prob"],
+    "evaluation.direction": ["minimize"],
+    "evaluation.env_kwargs": [{"g": 3.0}, {"sutton_barto_reward": True}],
+    "evaluation.every_steps": [1],
+    "evaluate_only": [True],
 }
 LABELS = {"name", "tags"}
 ELSEWHERE = {"device", "from_job"}  # in test_cuda, and below

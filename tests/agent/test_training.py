@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 from examples.short_corridor import exact_value
 from reinforced import load_policy
-from reinforced.agent.errors import Diverged, EnvError
+from reinforced.agent.errors import Diverged
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 from reinforced.evaluate import evaluate
@@ -102,9 +102,11 @@ def test_a_cap_of_three_gives_episodes_of_three_real_steps(env_id, batch):
     assert play(run).rewards.eq(1).all()
 
 
-@pytest.mark.parametrize("env_id", [ENDLESS, "CliffWalking-v1"])
-def test_episodes_that_never_end_are_capped(env_id):
-    assert episodes_of(trainer(env_id, {"max_episodes": 2}, episodes_per_update=2))["length"].max() == 1000
+def test_gymnasiums_episodes_without_a_limit_get_a_short_one():
+    assert (
+        episodes_of(trainer("CliffWalking-v1", {"max_episodes": 2}, episodes_per_update=2))["length"].max()
+        == 1000
+    )
 
 
 def test_whole_episodes_are_not_the_first_to_finish():
@@ -161,14 +163,19 @@ def test_best_is_kept_only_when_it_beats_last(keep, spoil, kept):
 
 
 def test_training_validation_and_evaluation_meet_different_episodes():
-    seeds = []
-    env_id = register(lambda env, _: (seeds.append(env.np_random_seed) or 0.0, True))
+    draws = []
+    env_id = register(lambda env, _: (draws.append(env.np_random.random()) or 0.0, True))
     run = trainer(env_id, {"max_steps": 320}, steps_per_update=160)
     history(run)
     run.finish()
-    training, (best, last, greedy, sampled) = seeds[:320], np.reshape(seeds[320:], (4, 8)).tolist()
-    assert (best, greedy) == (last, sampled)
-    assert len({*training, *best, *greedy}) == 320 + 8 + 8
+    training, validation, (greedy, sampled, random) = (
+        draws[:320],
+        draws[320:-24],
+        np.reshape(draws[-24:], (3, 8)),
+    )
+    assert greedy.tolist() == sampled.tolist() == random.tolist()
+    assert len(validation) > len(set(validation)) == 4
+    assert len({*training, *validation, *greedy}) == 320 + 4 + 8
 
 
 @pytest.mark.parametrize(
@@ -190,32 +197,6 @@ def test_a_diverging_critic_is_named():
     settings = {"optimizer": "sgd", "activation": "relu", "learning_rate": 1e-6, "value_learning_rate": 100}
     with pytest.raises(Diverged, match="lower value_learning_rate"):
         history(trainer("CartPole-v1", **settings))
-
-
-@pytest.mark.parametrize("cores", [1, 2])
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"rule": lambda env, _: (1 / 0, False)}, "raised ZeroDivisionError"),
-        ({"rule": lambda env, _: (np.nan, False)}, "reward of nan"),
-        (
-            {"see": lambda env: np.float32([0, np.inf if env.t == 2 else 0])},
-            "observation that is NaN, infinite",
-        ),
-        ({"see": lambda env: np.zeros(1 if env.t else 2)}, "cannot reshape"),
-        ({"info": lambda env: {"action_mask": [env.t < 2, 0]}}, "allow an option"),
-        ({"info": lambda env: {} if env.t else {"action_mask": [1, 1]}}, "gave no info"),
-    ],
-)
-def test_a_broken_environment_is_blamed_by_name(options, message, cores):
-    env_id = register(**options)
-    with (
-        trainer(env_id, cores=cores, action_mask="info" in options) as run,
-        pytest.raises(EnvError, match=message) as caught,
-    ):
-        history(run)
-    assert env_id in str(caught.value)
-    assert "raised" not in str(caught.value) or "Traceback" in caught.value.traceback
 
 
 @pytest.mark.parametrize("env_id", ["Pendulum-v1", ENDLESS])

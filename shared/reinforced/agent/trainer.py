@@ -175,7 +175,7 @@ class Trainer:
         if not self.scoreboard.reached_score:
             # Not on the held-out task, whose score would flatter a policy that was chosen on it.
             with self._examiner(self.task, self.seed, Purpose.VALIDATION) as examiner:
-                policy = self.contenders.winner(last, examiner)
+                policy = self.contenders.winner(last, examiner, stop_reason == "target_return")
         with self._examiner(self.held_out, self.spec.evaluation.seed, Purpose.EVALUATION) as examiner:
             self.kept, scores = policy, examiner.scores(policy)
         return Result(

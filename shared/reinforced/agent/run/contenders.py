@@ -5,9 +5,9 @@ from dataclasses import replace
 from reinforced.agent.run.evaluation import Examiner
 from reinforced.agent.run.frozen import Arrays, FrozenPolicy
 
-# The training mean lags, and is of sampled actions, so policies are also set aside as these shares of the
-# budget are left.
-_MILESTONES = 0.4, 0.3, 0.2, 0.1
+# The training mean lags, and is of sampled actions. And a policy whose episodes have grown long sees so few
+# starts that it can forget them. So policies are also set aside when these shares of the budget are left.
+_MILESTONES = 0.9, 0.8, 0.6, 0.4, 0.2, 0.1
 _LEAST_EPISODES = 2
 
 
@@ -21,12 +21,12 @@ class Contenders:
         if len(self.earlier) < sum(budget_left <= share for share in _MILESTONES):
             self.earlier.append(self.proven)
 
-    def winner(self, last: FrozenPolicy, examiner: Examiner) -> FrozenPolicy:
+    def winner(self, last: FrozenPolicy, examiner: Examiner, on_target: bool) -> FrozenPolicy:
         """Successive halving: in each round those that are left share one evaluation's episodes.
 
-        A tie goes to the later policy.
+        A tie goes to the later policy. A run that has reached its target has no use for the earlier ones.
         """
-        left = [last, *([self.best] if self.best else []), *reversed(self.earlier)]
+        left = [last, *([self.best] if self.best else []), *([] if on_target else reversed(self.earlier))]
         while len(left) > 1:
             episodes = examiner.settings.episodes
             each = min(episodes, max(episodes // len(left), _LEAST_EPISODES))

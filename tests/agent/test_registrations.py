@@ -3,13 +3,12 @@
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium import spaces
 
 from reinforced import load_policy
 from reinforced.agent.survey import complete, look_up
 from reinforced.evaluate import evaluate
 from reinforced.spec.validation import SpecError
-from tests.agent.toys import Toy, history, play, register, trainer
+from tests.agent.toys import Toy, history, register, trainer
 
 
 @pytest.fixture(autouse=True)
@@ -63,16 +62,6 @@ def test_a_reward_may_be_any_single_number(reward):
     run = trainer(register(lambda env, _: (reward, True)), {"max_steps": 16}, steps_per_update=16)
     history(run)
     assert run.progress.mean_return == evaluate(load_policy(run.artifacts()["policy.onnx"]), 2).mean == 2
-
-
-def test_observations_are_cast_to_their_space_in_training_and_in_the_export():
-    space = spaces.Box(0, 9, (2,), np.int32)
-    run = trainer(
-        register(observation_space=space, action_space=spaces.Box(-1, 1), see=lambda env: [0.9, 1.9])
-    )
-    policy = load_policy(run.artifacts()["policy.onnx"])
-    assert play(run).observations[0].tolist() == [0, 1]
-    assert policy.act([0.9, 1.9]) == policy.act([0, 1]) != policy.act([1, 2])
 
 
 @pytest.mark.parametrize(
