@@ -15,6 +15,7 @@ import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -197,13 +198,18 @@ def _outlast_stops() -> None:
     """A signal to a whole group or service is meant for its head, which may need us for a last save."""
     for number in _STOPS:
         signal.signal(number, lambda *_: None)
-    os.register_at_fork(after_in_child=_heed_stops)
+    # An environment must be able to terminate what it forks, even at once: the signal waits for the reset.
+    os.register_at_fork(
+        before=partial(signal.pthread_sigmask, signal.SIG_BLOCK, _STOPS),
+        after_in_parent=partial(signal.pthread_sigmask, signal.SIG_UNBLOCK, _STOPS),
+        after_in_child=_heed_stops,
+    )
 
 
 def _heed_stops() -> None:
-    """An environment must be able to terminate the processes that it forks."""
     for number in _STOPS:
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
 
 
 def _kill(pid: int) -> None:

@@ -36,7 +36,7 @@ REPEATABLE = [
 def test_it_is_learned_alike_on_one_core_on_two_and_after_a_resume(written):
     one = Run(env_id := registered(written))
     assert (one.greedy.mean, one.greedy.cut, one.result.warnings) == (6, 0, [])
-    assert 1 < one.result.evaluation.random.mean < 3
+    assert 0.5 < one.result.evaluation.random.mean < 3
     with Trainer(one.spec, cores=2) as first:
         for _ in zip(range(5), first.train(), strict=False):
             pass

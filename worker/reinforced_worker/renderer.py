@@ -14,7 +14,7 @@ from reinforced.chores import stop_with_supervisor
 from reinforced.environments.code import register
 from reinforced.environments.factory import Env, creator
 from reinforced.environments.instance import Instance
-from reinforced.environments.task import Recipe, Task
+from reinforced.environments.task import Recipe
 from reinforced.evaluate import player
 from reinforced.policy import load_policy
 from reinforced.spec import Spec
@@ -39,8 +39,7 @@ def render(spec: Spec, policy_file: Path, target: Path) -> None:
     parameters = inspect.signature(creator(gymnasium.spec(spec.env))).parameters.values()
     if not any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters):
         raise cannot_draw
-    task = Task.of(recipe._replace(kwargs=kwargs, cap=min(recipe.cap, _MAX_STEPS)))
-    with closing(Instance(task)) as instance:
+    with closing(Instance.first(recipe._replace(kwargs=kwargs, cap=min(recipe.cap, _MAX_STEPS)))) as instance:
         env = instance.env
         if "rgb_array" not in env.metadata.get("render_modes", ()):
             raise cannot_draw

@@ -12,7 +12,8 @@ import numpy as np
 
 from reinforced.agent.errors import BadValue, EnvError, blaming
 from reinforced.encoding import Array, Misfit, flat_mask, mask_in, reader, shown
-from reinforced.environments.task import Task, first_of
+from reinforced.environments.factory import Env
+from reinforced.environments.task import Recipe, Task, first_of
 
 # These keep physics state across `reset`, so only a new instance repeats itself.
 _REBUILT_EACH_EPISODE = ("gymnasium.envs.box2d.bipedal_walker:", "gymnasium.envs.box2d.car_racing:")
@@ -27,13 +28,18 @@ class Instance:
     seen: Array
     mask: Array | None = None  # None allows everything
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, env: Env | None = None) -> None:
         self.task, self.choices = task, task.spaces.layout().choices
         self.read = reader(task.spaces.described()["observation_space"])
         self.seed, self.age, self.actions, self.is_fresh = 0, 0, deque[Any](maxlen=_SHOWN_ACTIONS), True
-        with blaming(task.id):
-            self.rebuilds = str(gymnasium.spec(task.id).entry_point).startswith(_REBUILT_EACH_EPISODE)
-            self.env = task.recipe.make()
+        self.env = task.recipe.make() if env is None else env
+        self.rebuilds = str(gymnasium.spec(task.id).entry_point).startswith(_REBUILT_EACH_EPISODE)
+
+    @classmethod
+    def first(cls, recipe: Recipe) -> "Instance":
+        """It also shows what the task is, since some environments can be built only once in a process."""
+        env = recipe.make()
+        return cls(Task.of(recipe, env), env)
 
     def reset(self, seed: int, first: bool = False) -> None:
         """Gymnasium's convention is to seed an instance once: a seed may rewind its data.

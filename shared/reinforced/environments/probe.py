@@ -27,7 +27,8 @@ Trace = list[Any]
 def studied(recipe: Recipe, forks: Callable[[], ForkServer], heartbeat: Heartbeat) -> Task:
     """A task with its habits. Those of Gymnasium's own environments are known."""
     if recipe.id in shipped():
-        return Task.of(recipe)
+        with closing(Instance.first(recipe)) as instance:
+            return instance.task
     with closing(Remote(forks(), recipe.id, heartbeat, Probe, recipe)) as probe:
         return with_habits(probe)
 
@@ -52,8 +53,8 @@ def with_habits(probe: Remote) -> Task:
 
 class Probe:
     def __init__(self, recipe: Recipe, heartbeat: Heartbeat) -> None:
-        self.heartbeat, self.task = heartbeat, Task.of(recipe)
-        self._note(seeded_each=False)
+        self.heartbeat, self.first = heartbeat, _build(recipe, seed=0)
+        self.task = self.first.task
         self.undisturbed: Trace = []
 
     def as_built(self) -> Task:
@@ -64,7 +65,7 @@ class Probe:
 
     def alone(self) -> Task:
         """With all of its habits that one instance shows."""
-        with closing(self._build()) as instance:
+        with closing(self.first) as instance:
             self.undisturbed = self._play(instance, 1, _SHARING_STEPS)
 
             def second_episode(seeded: bool) -> Trace:
@@ -79,7 +80,8 @@ class Probe:
 
     def shares_process(self) -> bool:
         """Whether an instance plays the same with another beside it. If that cannot be told, it does not."""
-        with closing(self._build()) as instance, closing(self._build(seed=1)) as other:
+        recipe = self.task.recipe
+        with closing(_build(recipe, seed=0)) as instance, closing(_build(recipe, seed=1)) as other:
             generator = np.random.default_rng(4)
             other.reset(4)
 
@@ -90,10 +92,6 @@ class Probe:
                 random.setstate(drawn[1])
 
             return self._play(instance, 1, _SHARING_STEPS, between=disturb) == self.undisturbed
-
-    def _build(self, seed: int = 0) -> Instance:
-        _seed_globals(seed)
-        return Instance(self.task)
 
     def _play(
         self, instance: Instance, seed: int, steps: int, first: bool = True, between: Heartbeat = lambda: None
@@ -120,7 +118,14 @@ class Probe:
         return outcome
 
     def close(self) -> None:
-        """Nothing stays open between calls."""
+        """`alone` closes the first instance."""
+
+
+def _build(recipe: Recipe, seed: int) -> Instance:
+    _seed_globals(seed)
+    instance = Instance.first(recipe)
+    instance.task = replace(instance.task, habits=instance.task.habits._replace(seeded_each=False))
+    return instance
 
 
 def _seed_globals(seed: int) -> None:

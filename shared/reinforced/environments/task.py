@@ -3,10 +3,11 @@
 import inspect
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TimeLimit
 
 from reinforced.agent.errors import EnvError, blaming
@@ -47,8 +48,12 @@ class Recipe(NamedTuple):
         cap, masked, ignored = settings.max_episode_steps, settings.action_mask, settings.ignored_observations
         return cls(spec.env, spec.env_kwargs, cap, bool(masked), ignored, bool(spec.record_metrics))
 
+    def registration(self) -> EnvSpec:
+        return factory.customized(self.id, self.kwargs, self.cap)
+
     def make(self) -> factory.Env:
-        return factory.make(factory.customized(self.id, self.kwargs, self.cap))
+        with blaming(self.id):
+            return factory.make(self.registration())
 
 
 @dataclass(frozen=True)
@@ -59,33 +64,27 @@ class Task:
     dynamics: Dynamics | None
     own_limit: int | None  # of steps in an episode
     reward_threshold: float | None
-    mask_source: MaskSource | None = None
-    habits: Habits = field(default_factory=Habits)
+    mask_source: MaskSource | None
+    habits: Habits
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "Task":
-        """Builds an instance in this process, to look at it."""
+    def of(cls, recipe: Recipe, env: factory.Env) -> "Task":
+        """From a new instance, which this may reset."""
         with blaming(recipe.id):
-            registered = gymnasium.spec(recipe.id)
-            registration = factory.customized(recipe.id, recipe.kwargs, recipe.cap)
-            with factory.make(registration) as env:
-                _ensure_suitable(recipe.id, env)
-                threshold = registered.reward_threshold
-                task = cls(
-                    recipe,
-                    Spaces.of(env, recipe.ignored),
-                    observation_keys(env.observation_space),
-                    compiled_form(registration, env),
-                    _own_limit(registered.max_episode_steps, env),
-                    threshold if threshold is not None and math.isfinite(threshold) else None,
-                )
-                if recipe.masked and len(task.spaces.layout().choices):
-                    source = _mask_source(recipe.id, env)
-                    # Some publish one in `info` only after the first step.
-                    task = replace(
-                        task, mask_source=source or "info", habits=Habits(publishes_mask=bool(source))
-                    )
-        return task
+            _ensure_suitable(recipe.id, env)
+            registered, spaces = gymnasium.spec(recipe.id), Spaces.of(env, recipe.ignored)
+            masked = recipe.masked and len(spaces.layout().choices) > 0
+            source, threshold = _mask_source(recipe.id, env) if masked else None, registered.reward_threshold
+            return cls(
+                recipe,
+                spaces,
+                observation_keys(env.observation_space),
+                compiled_form(recipe.registration(), env),
+                _own_limit(registered.max_episode_steps, env),
+                threshold if threshold is not None and math.isfinite(threshold) else None,
+                (source or "info") if masked else None,  # some publish one only after the first step
+                Habits(publishes_mask=source is not None),
+            )
 
     @property
     def id(self) -> str:
