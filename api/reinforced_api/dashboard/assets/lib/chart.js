@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { number, tick, whole } from "./format.js";
+import { named } from "./scores.js";
 
 // These read well on both themes, so a change of theme needs no redraw.
 export const PALETTE = [
@@ -24,7 +25,7 @@ const AXIS = {
   values: (_, splits) => splits.map(tick),
 };
 
-/** `draw` takes curves: { label, colour, x, y } and perhaps `low` and `high` for a band, `width` or `dash`. */
+/** `draw` takes curves: { label, colour, x, y } and perhaps `low` and `high` for a band, or a style. */
 export function chart(signal, height) {
   const placeholder = h("p.placeholder", { style: { height: `${height}px` } }, "Nothing to draw so far");
   const element = h("div.chart", placeholder);
@@ -42,7 +43,12 @@ export function chart(signal, height) {
 
   function draw(all) {
     const curves = all.filter(({ y }) => y.some((value) => value != null));
-    if (!curves.length || signal.aborted) return;
+    if (signal.aborted) return;
+    if (!curves.length) {
+      plot?.destroy();
+      plot = labels = undefined;
+      return element.append(placeholder);
+    }
     const data = uPlot.join(curves.map(({ x, y, low, high }) => (low ? [x, y, low, high] : [x, y])));
     const fresh = JSON.stringify(curves.map(({ label, colour }) => [label, colour]));
     if (fresh === labels) {
@@ -67,11 +73,22 @@ export const curve = (rows, field, style) => ({
   ...style,
 });
 
+export const metricCurve = (episodes, name, style) => ({
+  ...curve(episodes, "metrics", style),
+  y: episodes.map(({ metrics }) => named(metrics, name) ?? null),
+});
+
+/** The few updates that were evaluated. */
+export function scoreCurve(updates, style) {
+  const scored = updates.filter(({ score }) => score != null);
+  return curve(scored, "score", { dots: true, ...style });
+}
+
 function options(curves, height) {
   const series = [{ label: "step", value: readout(whole) }];
   const bands = [];
-  for (const { label, colour, low, width = 2, dash } of curves) {
-    const points = { show: (plot) => plot.data[0].length === 1 };
+  for (const { label, colour, low, width = 2, dash, dots } of curves) {
+    const points = { show: (plot) => Boolean(dots) || plot.data[0].length === 1, size: 5, fill: colour };
     series.push({ label, stroke: colour, width, dash, points, spanGaps: true, value: readout(number) });
     if (low) {
       const edge = () => ({ class: "edge", stroke: "transparent", points: { show: false }, spanGaps: true });

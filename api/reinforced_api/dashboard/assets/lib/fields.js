@@ -2,7 +2,8 @@
 
 import { h, prose, render } from "./dom.js";
 import { setting } from "./format.js";
-import { choices, read, show, Unreadable } from "./values.js";
+import { failure } from "./parts.js";
+import { choices, kind, read, show, Unreadable } from "./values.js";
 
 /** It starts from the draft, or else from `initial`. A `required` choice cannot be blank. */
 export function field(path, schema, draft, options = {}) {
@@ -17,8 +18,9 @@ export function field(path, schema, draft, options = {}) {
   const untouched = initialText(initial, schema);
   input.value = draft.get(path) ?? untouched;
   input.addEventListener("input", () => draft.set(path, input.value));
-  const [fault, echo] = [h("span.fault"), h("span.echo")];
-  const help = h("small", { id: `${id}-help` }, fault, echo, prose(schema.description));
+  const [fault, echo] = [h("div.fault"), h("span.echo")];
+  const format = kind(schema).type === "object" && " Write it as a JSON object.";
+  const help = h("small", { id: `${id}-help` }, fault, echo, prose(schema.description), format);
 
   function value() {
     // A copied value goes back exactly as it came, even a tag with a comma in it.
@@ -50,9 +52,18 @@ export function field(path, schema, draft, options = {}) {
       if (offered) blank.textContent = text && `${text} (default)`;
       else input.placeholder = text;
     },
-    blame(message) {
-      render(fault, message);
-      input.ariaInvalid = message ? "true" : null;
+    /** Replace the choices by [label, values] groups. The chosen value stays, even if they lack it. */
+    offer(groups) {
+      const chosen = input.value;
+      const option = (value) => h("option", { value }, value);
+      const group = ([label, values]) => h("optgroup", { label }, values.map(option));
+      input.replaceChildren(...groups.filter(([, values]) => values.length).map(group));
+      if (!groups.some(([, values]) => values.includes(chosen))) input.prepend(option(chosen));
+      input.value = chosen;
+    },
+    blame(faults) {
+      render(fault, faults.map(failure));
+      input.ariaInvalid = faults.length ? "true" : null;
     },
   };
 }
@@ -62,7 +73,7 @@ function initialText(value, schema) {
   if (!choices(schema)) return show(value, schema);
   // The service takes a choice in any case, and a sweep's jobs keep the grid's spelling.
   const same = (choice) => String(choice).toLowerCase() === String(value).toLowerCase();
-  return String(choices(schema).find(same) ?? "");
+  return String(choices(schema).find((choice) => choice === value) ?? choices(schema).find(same) ?? "");
 }
 
 const bare = (text) => text.replace(/[\s[\]"]/g, "");
@@ -70,4 +81,11 @@ const bare = (text) => text.replace(/[\s[\]"]/g, "");
 export function fieldGrid(fields) {
   const elements = fields.map(({ element }) => element);
   return h("div.fields", elements);
+}
+
+/** A fold never hides a value that will be sent. */
+export function fold({ name, description, fields, open }) {
+  open ||= fields.some(({ input }) => input.value);
+  const summary = h("summary", h("h2", name), h("span.muted", prose(description.split("\n\n")[0])));
+  return h("details.card", { open }, summary, fieldGrid(fields));
 }

@@ -27,15 +27,26 @@ const definition = ([name, value, note]) => h("div", h("dt", name), h("dd", valu
 export const stats = (...entries) => h("dl.stats", entries.map(definition));
 export const facts = (entries) => h("dl.facts", entries.map(definition));
 
-/** Each column is [title, (item, index) => cell, classes]. */
-export function table(columns, items) {
+/** Each column is [title, (item, index) => cell, classes]. A `long` table scrolls under its head. */
+export function table(columns, items, { long } = {}) {
   const head = columns.map(([title, , classes]) => h("th", { class: classes }, title));
   const row = (item, index) => {
     const cells = columns.map(([, show, classes]) => h("td", { class: classes }, show(item, index)));
     return h("tr", { "data-id": item.id }, cells);
   };
-  return h("div.scroll", h("table", h("thead", h("tr", head)), h("tbody", items.map(row))));
+  const content = h("table", h("thead", h("tr", head)), h("tbody", items.map(row)));
+  return long ? h("div.scroll.long", { tabindex: 0 }, content) : h("div.scroll", content);
 }
+
+/** A choice among [value, text] pairs. */
+export function picker(label, options, chosen, pick) {
+  const offered = options.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  const onchange = ({ target }) => pick(target.value);
+  return h("select.picker", { "aria-label": label, onchange }, offered);
+}
+
+/** What went wrong in an environment's code, and where. */
+export const failure = ({ message, traceback }) => [h("p", message), traceback && h("pre", traceback)];
 
 /** A button that runs one thing at a time and reports its failure. With a `question`, it asks first. */
 export function action(label, run, { kind, question } = {}) {

@@ -23,6 +23,7 @@ export function show(value, schema) {
 export function read(text, schema) {
   const { type, items } = kind(schema);
   if (type === "array") return readList(text, items);
+  if (type === "object") return readObjects(text, 1)[0];
   if (schema.anyOf && NONE.test(text)) return null;
   if (type === "integer" || type === "number") return readNumber(text, type);
   return type === "string" || kind(schema).enum ? text : readLiteral(text);
@@ -30,15 +31,35 @@ export function read(text, schema) {
 
 /** Values with commas or spaces between them. A list among them is written [64, 64] or 64x64. */
 export function readSeveral(text, schema) {
+  if (kind(schema).type === "object" || text.startsWith("{")) return readObjects(text);
+  // Words may hold spaces and digits, so only commas part them.
+  if ((kind(schema).items ?? kind(schema)).type === "string" && !kind(schema).enum) {
+    const phrases = text.match(/\[[^\]]*\]|[^,\s][^,]*/g) ?? [];
+    return phrases.map((phrase) => read(phrase.trim(), schema));
+  }
   const plain = text.replace(/[\d.e+-]+(,[\d.e+-]+)+/gi, (run) => settleCommas(run, kind(schema)));
   const words = plain.replace(TIMES, "x").match(/\[[^\]]*\]|[^,;\s]+/g) ?? [];
   return words.map((word) => read(word, schema));
 }
 
 function readList(text, items) {
-  if (items.type === "string") return text.split(/\s*,\s*/).filter(Boolean);
+  if (items.type === "string") return readWords(text);
   if (NONE.test(text)) return [];
   return readSeveral(text.replace(/^[[(](.*)[\])]$/, "$1").replace(TIMES, " "), items);
+}
+
+function readWords(text) {
+  const literal = text.startsWith("[") && readLiteral(text);
+  if (Array.isArray(literal)) return literal;
+  const words = text.replace(/^\[([^\]]*)\]$/, "$1").split(",");
+  return words.map((word) => word.trim()).filter(Boolean);
+}
+
+function readObjects(text, most = Infinity) {
+  const values = readLiteral(`[${text}]`);
+  const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+  if (Array.isArray(values) && values.length <= most && values.every(isObject)) return values;
+  throw new Unreadable('Write a JSON object, such as {"level": "hard", "size": 8}.');
 }
 
 /** In a list, a comma with no space after it may part two values, mark thousands or stand for a point. */

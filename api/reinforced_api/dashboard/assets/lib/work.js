@@ -10,7 +10,6 @@ export const finished = ({ status }) => status !== "queued" && status !== "runni
 export const jobTitle = (job) => job.spec.name || job.spec.env;
 export const jobLink = (id, ...text) => h("a", { href: `#/jobs/${id}` }, text);
 export const waitingFor = (work) => work.waiting_for ?? "a free worker";
-export const score = (job) => job.result?.evaluation[job.spec.evaluation.mode].mean;
 
 /** A history averaged down by the service, so that its length costs the page nothing. */
 export const history = async (id, name) => (await get(route("jobs", id, name), { points: 500 })).items;

@@ -8,15 +8,14 @@ import { choices, kind, read, readSeveral, Unreadable } from "../lib/values.js";
 
 const MOST_SEEDS = 5000;
 const SEEDS = { type: "integer", description: "How many runs of each setting, on seeds 1, 2, 3…" };
+const SECTIONS = { Hyperparameters: "hyperparameters.", Arguments: "env_kwargs." };
 
-export function gridForm(draft, specFields) {
-  const variable = specFields.filter(({ path }) => path.startsWith("hyperparameters."));
-  const byName = new Map(variable.map((field) => [shortPath(field.path), field]));
+export function gridForm(draft, spec) {
   const [axes, rows] = [[], h("div.stack")];
   const seeds = field("seeds", SEEDS, draft, { initial: 5, parse: readSeeds });
 
   function addAxis() {
-    axes.push(axis(axes.length, byName, draft));
+    axes.push(axis(axes.length, spec, draft));
     rows.append(axes.at(-1).element);
   }
   while (axes.length < (draft.get("axes") ?? 1)) addAxis();
@@ -41,16 +40,29 @@ export function gridForm(draft, specFields) {
 }
 
 /** A field of values, which are read as the setting chosen beside it reads its own. */
-function axis(index, byName, draft) {
-  const names = [...byName.keys()];
-  const options = { label: "Setting", initial: names[0], required: true };
-  const setting = field(`setting-${index}`, { enum: names }, draft, options);
-  const chosen = () => byName.get(setting.value());
+function axis(index, spec, draft) {
+  const namesIn = (prefix) =>
+    spec.fields().flatMap(({ path }) => (path.startsWith(prefix) ? shortPath(path) : []));
+  const [first] = namesIn(SECTIONS.Hyperparameters);
+  const options = { label: "Setting", initial: first, required: true };
+  const id = `setting-${index}`;
+  const setting = field(id, { enum: [first, draft.get(id) ?? first] }, draft, options);
+  // An argument stays chosen when the environment changes to one without it, and the service then objects.
+  const chosen = () =>
+    spec.fields().find(({ path }) => shortPath(path) === setting.value()) ?? {
+      path: setting.value(),
+      schema: {},
+    };
   const parse = (text) => readSeveral(text, chosen().schema);
   const values = field(`values-${index}`, {}, draft, { label: "Values", parse });
   const suggest = () => values.hint(`Such as ${example(chosen().schema)}`);
   setting.input.addEventListener("input", suggest);
-  suggest();
+  const offer = () => {
+    setting.offer(Object.entries(SECTIONS).map(([label, prefix]) => [label, namesIn(prefix)]));
+    suggest();
+  };
+  spec.watch(offer);
+  offer();
   return {
     ...values,
     element: h("div.axis", setting.element, values.element),
@@ -63,8 +75,18 @@ function axis(index, byName, draft) {
   };
 }
 
-const EXAMPLES = { array: "32, 64x64, [128, 64]", integer: "8, 16, 32", number: "0.001, 0.003, 0.01" };
-const example = (schema) => choices(schema)?.join(", ") ?? EXAMPLES[kind(schema).type];
+const EXAMPLES = {
+  array: "32, 64x64, [128, 64]",
+  integer: "8, 16, 32",
+  number: "0.001, 0.003, 0.01",
+  string: "easy, hard",
+  object: '{"size": 4}, {"size": 8}',
+};
+
+function example(schema) {
+  if (kind(schema).items?.type === "string") return "[], [a], [a, b]";
+  return choices(schema)?.join(", ") ?? EXAMPLES[kind(schema).type] ?? "1, 2, none";
+}
 
 function readSeeds(text) {
   const amount = read(text, SEEDS);

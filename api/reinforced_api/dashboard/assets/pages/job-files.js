@@ -7,15 +7,20 @@ import { finished } from "../lib/work.js";
 
 const REPLAY = "replay.gif";
 
+/** The job is read first, so that the files of a finished one are its last. */
+export async function jobWithFiles(id) {
+  const job = await get(route("jobs", id));
+  return [job, (await get(route("jobs", id, "artifacts"))).items];
+}
+
 /** The replay and the downloads. `update` says whether there is nothing more to wait for. */
 export function jobFiles(signal) {
   const element = h("div.stack.side");
   let image, lost;
   signal.addEventListener("abort", () => URL.revokeObjectURL(image));
 
-  async function update(job) {
-    const artifacts = finished(job) ? (await get(route("jobs", job.id, "artifacts"))).items : [];
-    if (artifacts.length && !job.replay) job = await post(route("jobs", job.id, "replay"));
+  async function update(job, artifacts) {
+    if (finished(job) && artifacts.length && !job.replay) job = await post(route("jobs", job.id, "replay"));
     if (!image && !lost && job.replay === "succeeded") await fetchImage(job);
     render(element, card("Replay", replay(job)), card("Downloads", downloads(job, artifacts)));
     return Boolean(image || lost) || !artifacts.length || job.replay === "failed";
@@ -39,7 +44,7 @@ export function jobFiles(signal) {
   async function renderAgain({ id }) {
     await post(route("jobs", id, "replay"));
     lost = undefined;
-    await live(signal, 700, async () => update(await get(route("jobs", id))));
+    await live(signal, 700, async () => update(...(await jobWithFiles(id))));
   }
 
   return { element, update };
@@ -49,19 +54,22 @@ function whyNoReplay(job) {
   if (job.replay === "failed") return [h("strong", "It could not be rendered. "), job.replay_error];
   if (job.replay === "queued") return "A worker will render it when no training waits.";
   if (job.replay) return "Rendering…";
-  return finished(job) ? "This job left no policy." : "It appears when training ends.";
+  return finished(job) ? "This job left no policy." : "It appears when the job ends.";
 }
 
-function downloads({ id }, artifacts) {
+function downloads(job, artifacts) {
+  const { id, spec } = job;
   const file = (name, url, note, title) => {
     const button = action(name, () => download(url), { kind: "link" });
     return h("li", button, h("small", { title }, note));
   };
-  return h(
+  const list = h(
     "ul.files",
     artifacts.map(({ name, size, sha256 }) =>
       file(name, route("jobs", id, "artifacts", name), bytes(size), `SHA-256 ${sha256}`),
     ),
-    file("episodes.csv", route("jobs", id, "episodes.csv"), "reward history"),
+    !spec.evaluate_only && file("episodes.csv", route("jobs", id, "episodes.csv"), "reward history"),
   );
+  const changing = !finished(job) && artifacts.length > 0 && !spec.evaluate_only;
+  return [list, changing && h("p.caption", "The best policy so far, replaced every few seconds.")];
 }

@@ -1,30 +1,39 @@
 import { get, query, route } from "../lib/api.js";
 import { h, prose, render } from "../lib/dom.js";
-import { compact, count, duration, number, percent, whole } from "../lib/format.js";
+import { count, duration, percent, whole } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { card, facts, heading, meter, stats, tags, when } from "../lib/parts.js";
+import { card, facts, failure, heading, meter, tags, when } from "../lib/parts.js";
 import { specFacts } from "../lib/spec.js";
 import { badge, endAction, finished, jobLink, jobTitle, shareDone, waitingNotice } from "../lib/work.js";
 import { jobCurves } from "./job-curves.js";
-import { jobFiles } from "./job-files.js";
+import { jobFiles, jobWithFiles } from "./job-files.js";
+import { jobLog } from "./job-log.js";
+import { evaluationCard, figures } from "./job-scores.js";
 
 const MOST_CHILDREN = 5;
 
 export async function jobPage({ id, signal }) {
-  const [top, details] = [h("div.stack"), h("div.stack")];
-  const [curves, files] = [jobCurves(signal), jobFiles(signal)];
+  const [top, evaluation, details] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const [curves, files, log] = [jobCurves(signal), jobFiles(signal), jobLog()];
   const { items: children } = await get(route("jobs"), { from_job: id, limit: MOST_CHILDREN + 1 });
+  let trains;
   await live(signal, 700, async () => {
-    const job = await get(route("jobs", id));
-    render(top, title(job), lineage(job, children), figures(job), state(job), warnings(job));
+    const [job, artifacts] = await jobWithFiles(id);
+    trains = !job.spec.evaluate_only;
+    render(top, title(job, artifacts), lineage(job, children), figures(job), state(job), warnings(job));
+    render(evaluation, evaluationCard(job));
     render(details, card("Resolved spec", specFacts(job.spec, job.request)), runCard(job));
-    const [, settled] = await Promise.all([curves.update(job), files.update(job)]);
+    const updates = [files.update(job, artifacts), trains && curves.update(job), log.update(job)];
+    const [settled] = await Promise.all(updates);
     return finished(job) && settled;
   });
-  return [top, h("div.columns", curves.returns, files.element), curves.diagnostics, details];
+  if (!trains)
+    return [top, h("div.columns", h("div.stack", evaluation, log.element), files.element), details];
+  const foremost = h("div.columns", curves.returns, files.element);
+  return [top, foremost, curves.measures, evaluation, log.element, curves.diagnostics, details];
 }
 
-function title(job) {
+function title(job, artifacts) {
   const subtitle = [
     h("span.mono", job.id),
     job.spec.name && h("span", job.spec.env),
@@ -33,35 +42,36 @@ function title(job) {
     job.sweep_id && h("a", { href: `#/sweeps/${job.sweep_id}` }, "Part of a sweep"),
     tags(job.spec.tags),
   ];
-  const again = h("a.button", { href: `#/jobs/new?like=${job.id}` }, "Run again");
-  const trainOn =
-    finished(job) &&
-    job.progress.updates > 0 &&
-    h("a.button", { href: `#/jobs/new?from=${job.id}` }, "Train on");
-  return heading([jobTitle(job), badge(job)], subtitle, trainOn, again, endAction("jobs", job));
+  const form = (name, text) => h("a.button", { href: `#/jobs/new?${name}=${job.id}` }, text);
+  const hasPolicy = finished(job) && artifacts.length > 0;
+  const reuse = hasPolicy && [form("score", "Score policy"), form("from", "Train on")];
+  const actions = [reuse, form("like", "Run again"), endAction("jobs", job)];
+  return heading([jobTitle(job), badge(job)], subtitle, actions);
 }
 
-function lineage({ id, spec: { from_job: parent } }, children) {
-  const links = children
-    .slice(0, MOST_CHILDREN)
-    .map((child) => jobLink(child.id, child.spec.name || child.id));
-  if (children.length > MOST_CHILDREN)
-    links.push(h("a", { href: `#/jobs${query({ from_job: id })}` }, "and more"));
+function lineage({ id, spec: { from_job: parent, evaluate_only } }, children) {
+  const listed = children.slice(0, MOST_CHILDREN);
+  const group = ({ spec }) => (spec.evaluate_only ? "Scored by" : "Continued by");
+  const link = (child) => jobLink(child.id, child.spec.name || child.id);
+  const origin = evaluate_only ? "Scores, without training, the policy of" : "Trained on from";
   return [
-    parent && h("p.row.muted", "Trained on from", jobLink(parent, parent)),
-    links.length > 0 && h("p.row.muted", "Continued by", links),
+    parent && h("p.row.muted", origin, jobLink(parent, parent)),
+    [...Map.groupBy(listed, group)].map(([how, jobs]) => h("p.row.muted", how, jobs.map(link))),
+    children.length > MOST_CHILDREN &&
+      h("p", h("a", { href: `#/jobs${query({ from_job: id })}` }, "All the jobs that start from this one")),
   ];
 }
 
 function state(job) {
   if (job.error) {
     const { code, message, traceback } = job.error;
-    return h("div.notice.bad", h("p", h("strong", `${code}: `), message), traceback && h("pre", traceback));
+    return h("div.notice.bad", failure({ message: [h("strong", `${code}: `), message], traceback }));
   }
   if (job.status !== "running" || job.waiting_for) return waitingNotice(job);
-  if (job.progress.evaluating) {
+  if (job.progress.evaluating || job.spec.evaluate_only) {
     const episodes = count(job.spec.evaluation.episodes, "episode");
-    return h("p.notice", `Training is over. The policy is being scored on ${episodes} in each mode.`);
+    const over = !job.spec.evaluate_only && "Training is over. ";
+    return h("p.notice", over, `The policy is being scored on ${episodes} in each mode.`);
   }
   const share = shareDone(job);
   const seconds = (job.progress.seconds * (1 - share)) / share;
@@ -71,35 +81,16 @@ function state(job) {
 
 const warnings = ({ result }) => result?.warnings.map(({ message }) => h("p.notice.warning", prose(message)));
 
-function figures(job) {
-  const { progress, result, spec } = job;
-  const unscored = finished(job) ? "not evaluated" : "not scored yet";
-  const evaluated = (label, score) => [
-    label,
-    number(score?.mean),
-    score ? `std ${number(score.std)}, ${count(score.episodes, "episode")}` : unscored,
-  ];
-  const target = spec.stop.target_return;
-  return stats(
-    evaluated("Greedy score", result?.evaluation.greedy),
-    evaluated("Sampled score", result?.evaluation.sampled),
-    [
-      "Training mean",
-      number(progress.mean_return),
-      target == null ? "no target" : `target ${number(target)}`,
-    ],
-    ["Steps", whole(progress.steps), count(progress.episodes, "episode")],
-    ["Training time", duration(progress.seconds), `${compact(progress.steps_per_second)} steps/s`],
-  );
-}
-
-function runCard({ result, attempts, progress }) {
+function runCard({ result, attempts, progress, spec }) {
   if (!result) return null;
-  const entries = {
+  const training = {
     "stopped by": result.stop_reason,
     "policy kept": result.kept,
     "steps to target": whole(result.steps_to_target),
     updates: whole(progress.updates),
+  };
+  const entries = {
+    ...(spec.evaluate_only ? { training: "none" } : training),
     engine: result.engine,
     attempts,
     "restarted episodes": result.restarted_episodes,

@@ -3,7 +3,8 @@ import { h, prose, render } from "../lib/dom.js";
 import { compact, duration, number } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { action, card, empty, heading, meter, pager, table, tags, when } from "../lib/parts.js";
-import { badge, jobTitle, score, shareDone, STATUSES } from "../lib/work.js";
+import { scoreCell } from "../lib/scores.js";
+import { badge, jobTitle, shareDone, STATUSES } from "../lib/work.js";
 import { MOST_COMPARED } from "./compare.js";
 
 const FILTERS = ["search", "status", "env", "tag", "sweep", "from_job"];
@@ -51,6 +52,8 @@ function compareButton() {
   });
 }
 
+const trained = (job) => job.started_at && !job.spec.evaluate_only;
+
 function columns(pick) {
   const checkbox = ({ id }) =>
     h("input", {
@@ -63,7 +66,7 @@ function columns(pick) {
   const name = (job) => {
     const link = h("a.title", { id: `open-${job.id}`, href: `#/jobs/${job.id}` }, jobTitle(job));
     return [
-      h("div.row", link, tags(job.spec.tags)),
+      h("div.row", link, job.spec.evaluate_only && h("span.muted", "score only"), tags(job.spec.tags)),
       h("small.mono", job.id, h("span.wide", ` · seed ${job.spec.seed}`)),
     ];
   };
@@ -72,10 +75,10 @@ function columns(pick) {
     ["Job", name, "text"],
     ["Status", (job) => [badge(job), job.status === "running" && meter(shareDone(job))]],
     ["Environment", (job) => job.spec.env, "wide"],
-    ["Steps", (job) => compact(job.progress.steps), "number wide"],
+    ["Steps", (job) => compact(trained(job) ? job.progress.steps : null), "number wide"],
     ["Training mean", (job) => number(job.progress.mean_return), "number wide"],
-    ["Score", (job) => h("strong", number(score(job))), "number"],
-    ["Time", (job) => duration(job.started_at && job.progress.seconds), "number wide"],
+    ["Score", scoreCell, "number"],
+    ["Time", (job) => duration(trained(job) ? job.progress.seconds : null), "number wide"],
     ["Created", (job) => when(job.created_at), "number wide muted"],
   ];
 }
@@ -105,7 +108,7 @@ function filterBar(filters, envs) {
     text("tag", "Tag"),
     filters.sweep && h("a.tag", { href: `#/sweeps/${filters.sweep}` }, `sweep ${filters.sweep}`),
     filters.from_job &&
-      h("a.tag", { href: `#/jobs/${filters.from_job}` }, `trained on from ${filters.from_job}`),
+      h("a.tag", { href: `#/jobs/${filters.from_job}` }, `started from ${filters.from_job}`),
     query(filters) && h("a", { href: "#/jobs" }, "Clear filters"),
   );
 }

@@ -3,6 +3,7 @@ import { h } from "../lib/dom.js";
 import { openDraft } from "../lib/draft.js";
 import { count } from "../lib/format.js";
 import { heading } from "../lib/parts.js";
+import { measure } from "../lib/scores.js";
 import { specFacts, stopText } from "../lib/spec.js";
 import { jobLink, jobTitle } from "../lib/work.js";
 import { gridForm } from "./grid-form.js";
@@ -14,28 +15,29 @@ const MOST_LISTED = 20;
 
 export async function newJobPage({ params }) {
   const draft = openDraft();
-  const { initial, origin } = await startingPoint(params);
+  const { initial, origin, title = "New job" } = await startingPoint(params);
   const spec = await specForm(draft, initial);
+  const evaluateOnly = spec.fields().find(({ path }) => path === "evaluate_only");
   const describe = (resolved, request) => ({
-    summary: stopText(resolved.stop),
+    summary: stopText(resolved),
     details: specFacts(resolved, request),
     resolved,
   });
   const form = {
     kind: "jobs",
-    label: "Train",
+    label: () => (evaluateOnly.value() ? "Score" : "Train"),
     draft,
     spec,
     fields: spec.fields,
     request: spec.value,
     describe,
   };
-  return [heading("New job", origin), await submissionForm(form, spec.basics, spec.folds)];
+  return [heading(title, origin), submissionForm(form, spec.basics, spec.folds)];
 }
 
-/** `?from=` trains on from a job, and `?like=` asks again for what a job asked for. */
+/** `?from=` trains on from a job, `?score=` scores its policy, and `?like=` asks again for what it asked for. */
 async function startingPoint(params) {
-  const id = params.get("from") ?? params.get("like");
+  const id = params.get("from") ?? params.get("score") ?? params.get("like");
   if (!id) return {};
   const job = await get(route("jobs", id));
   const { request, spec } = job;
@@ -43,7 +45,19 @@ async function startingPoint(params) {
   if (params.has("from")) {
     return {
       initial: { env: spec.env, from_job: id },
-      origin: h("span", "Trains on from the policy of ", link, "."),
+      origin: h(
+        "span",
+        "Trains on from the policy of ",
+        link,
+        ", here or on an environment with the same spaces.",
+      ),
+    };
+  }
+  if (params.has("score")) {
+    return {
+      title: "Score a policy",
+      initial: { env: spec.env, from_job: id, evaluate_only: true },
+      origin: h("span", "Scores the policy of ", link, " as it is, in a job of its own."),
     };
   }
   if (!request) {
@@ -62,10 +76,10 @@ async function startingPoint(params) {
 export async function newSweepPage() {
   const draft = openDraft();
   const spec = await specForm(draft, undefined, ["seed"]);
-  const grid = gridForm(draft, spec.fields());
+  const grid = gridForm(draft, spec);
   const form = {
     kind: "sweeps",
-    label: "Start the sweep",
+    label: () => "Start the sweep",
     draft,
     spec,
     fields: () => [...grid.fields(), ...spec.fields()],
@@ -73,7 +87,7 @@ export async function newSweepPage() {
     describe: describeSweep,
   };
   const about = "Each combination of the values is trained on each seed, then ranked.";
-  return [heading("New sweep", about), await submissionForm(form, spec.basics, grid.element, spec.folds)];
+  return [heading("New sweep", about), submissionForm(form, spec.basics, grid.element, spec.folds)];
 }
 
 function describeSweep({ jobs, groups, spec }, { base, seeds }) {
@@ -82,6 +96,7 @@ function describeSweep({ jobs, groups, spec }, { base, seeds }) {
   return {
     summary: `${count(jobs, "job")}: ${count(groups.length, "setting")} on ${count(seeds.length, "seed")}.`,
     details: [
+      h("p", `Ranked by the mean ${measure(spec.evaluation)}.`),
       varied.length > 0 && settingsTable(groups.slice(0, MOST_LISTED)),
       unlisted > 0 && h("p.muted", `And ${count(unlisted, "more setting")}.`),
       specFacts(spec, base, ["seed", ...varied]),

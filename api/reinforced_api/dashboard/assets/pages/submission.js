@@ -2,17 +2,20 @@
 
 import { ApiError, post, route, submitter } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
-import { action, card } from "../lib/parts.js";
+import { action, card, failure } from "../lib/parts.js";
 
 const TYPING_PAUSE = 300;
+const SLOW = 400;
 
 /**
  * `kind` is "jobs" or "sweeps". `describe(plan, request)` gives a dry run's `summary` and `details`,
  * and what the `spec` form's blank fields stand for: the `resolved` spec, less the `varied` paths.
+ * `label()` names the button.
  */
-export async function submissionForm({ kind, label, draft, spec, fields, request, describe }, ...content) {
+export function submissionForm({ kind, label, draft, spec, fields, request, describe }, ...content) {
   const submit = submitter(route(kind));
   const [status, plan] = [h("p", { role: "status" }), h("div.stack.plan")];
+  const button = h("button.primary", label());
   let timer;
   let latest = 0;
 
@@ -25,12 +28,18 @@ export async function submissionForm({ kind, label, draft, spec, fields, request
 
   async function preview() {
     const turn = ++latest;
+    // A worker builds an environment of one's own for each dry run, which can take seconds.
+    const slow = setTimeout(() => turn === latest && render(status, h("span.muted", "Checking…")), SLOW);
     try {
+      await spec.ready();
+      if (turn !== latest) return;
       const asked = checkedRequest();
       const answer = await post(route(kind, "dry-run"), asked);
       if (turn === latest) accept(describe(answer, asked));
     } catch (error) {
       if (turn === latest) refuse(error);
+    } finally {
+      clearTimeout(slow);
     }
   }
 
@@ -45,14 +54,16 @@ export async function submissionForm({ kind, label, draft, spec, fields, request
     if (!(error instanceof ApiError)) throw error;
     const { guilty, unplaced } = blame(fields(), error.errors);
     const pointer = guilty.length ? [`Check ${guilty.map(({ label }) => label).join(", ")}.`] : [];
-    const text = [...pointer, ...unplaced.map(({ message }) => message)].join(" ");
+    const text = [...pointer, ...unplaced.map(sentence)].join(" ");
     spec.hint();
     render(status, h("span.fault", text || error.message));
-    render(plan, h("p.muted", "This is shown once the service accepts the form."));
+    const traced = unplaced.filter(({ traceback }) => traceback).map((fault) => h("div", failure(fault)));
+    render(plan, h("p.muted", "This is shown once the service accepts the form."), traced);
     return guilty;
   }
 
   function oninput() {
+    render(button, label());
     latest++;
     clearTimeout(timer);
     timer = setTimeout(preview, TYPING_PAUSE);
@@ -60,14 +71,19 @@ export async function submissionForm({ kind, label, draft, spec, fields, request
 
   async function onsubmit(event) {
     event.preventDefault();
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
     latest++;
     clearTimeout(timer);
     try {
+      await spec.ready();
       const { id } = await submit(checkedRequest());
       draft.discard();
       location.hash = `#/${kind}/${id}`;
     } catch (error) {
       goTo(refuse(error));
+    } finally {
+      button.ariaBusy = null;
     }
   }
 
@@ -75,23 +91,20 @@ export async function submissionForm({ kind, label, draft, spec, fields, request
     draft.discard();
     location.reload();
   };
-  const footer = h(
-    "div.submit",
-    h("button.primary", label),
-    status,
-    action("Reset", reset, { kind: "quiet" }),
-  );
-  await preview();
+  const footer = h("div.submit", button, status, action("Reset", reset, { kind: "quiet" }));
+  preview();
   return h("form.stack", { oninput, onsubmit }, content, card("What will run", plan), footer);
 }
+
+const sentence = ({ field, message }) => (field ? `${field}: ${message}` : message);
 
 /** Put each objection beside its field. */
 function blame(fields, faults) {
   const concerns = ({ field }, { path }) => `${field.replace(/^base\./, "")}.`.startsWith(`${path}.`);
-  const about = (field) => faults.find((fault) => concerns(fault, field));
-  fields.forEach((field) => field.blame(about(field)?.message));
+  const about = (field) => faults.filter((fault) => concerns(fault, field));
+  fields.forEach((field) => field.blame(about(field)));
   return {
-    guilty: fields.filter(about),
+    guilty: fields.filter((field) => about(field).length),
     unplaced: faults.filter((fault) => !fields.some((field) => concerns(fault, field))),
   };
 }

@@ -1,4 +1,4 @@
-import { download, get, getText, query, route } from "../lib/api.js";
+import { download, get, getText, ifDeleted, query, route } from "../lib/api.js";
 import { chart, PALETTE } from "../lib/chart.js";
 import { h, render } from "../lib/dom.js";
 import { shortPath } from "../lib/format.js";
@@ -8,7 +8,7 @@ import { badge, countsText, endAction, finished, sweepShareDone, waitingNotice }
 import { rankingCards } from "./sweep-ranking.js";
 
 const ABOUT_BANDS =
-  "A line is the mean over seeds, and its band spans the lowest and the highest. " +
+  "A line is the mean return over seeds, and its band spans the lowest and the highest. " +
   "A seed that failed or was cancelled leaves it where it stopped. " +
   `At most the best ${PALETTE.length} settings are drawn.`;
 
@@ -17,12 +17,20 @@ export async function sweepPage({ id, signal }) {
   const curves = chart(signal, 360);
   const curvesUrl = route("sweeps", id, "curves.csv");
   let [drawn, due] = [null, 0];
+  let sweep, best, metric;
+
+  function showRanking(chosen) {
+    metric = chosen;
+    render(ranking, rankingCards(sweep, best, metric, showRanking));
+  }
 
   await live(signal, 1500, async () => {
-    const sweep = await get(route("sweeps", id));
+    sweep = await get(route("sweeps", id));
+    const { best_job_id: bestId } = sweep;
+    if (bestId !== best?.id) best = bestId && (await get(route("jobs", bestId)).catch(ifDeleted));
     const running = h("div.running", meter(sweepShareDone(sweep)), h("span.muted", countsText(sweep)));
     render(top, title(sweep, curvesUrl), !finished(sweep) && running, waitingNotice(sweep));
-    render(ranking, rankingCards(sweep));
+    showRanking(metric);
     // Curves read every job's history, so they wait until a job has begun or ended, or for a while.
     if (countsText(sweep) !== drawn || Date.now() > due) {
       curves.draw(bands(await getText(curvesUrl, { groups: PALETTE.length })));
