@@ -11,7 +11,7 @@ from tests.dashboard.controls import button, fact, field, link, submit, title, u
 
 NUMBER, INTEGER, BOOLEAN = {"type": "number"}, {"type": "integer"}, {"type": "boolean"}
 SCHEMAS = Hyperparameters.model_json_schema()["properties"]
-WIDTHS = SCHEMAS["hidden_sizes"]
+WIDTHS, KEYS, OBJECT = SCHEMAS["hidden_sizes"], SCHEMAS["ignored_observations"], {"type": "object"}
 
 # The function, the schema, the text, and its value or else a part of the refusal.
 READINGS = [
@@ -42,6 +42,14 @@ READINGS = [
     ("readSeveral", SCHEMAS["baseline"], "none, mean", ["none", "mean"]),
     ("readSeveral", SCHEMAS["max_grad_norm"], "none, 0.5", [None, 0.5]),
     ("readSeveral", WIDTHS, "none, 32, 64 x 64, [1,024, 8]", [[], [32], [64, 64], [1024, 8]]),
+    ("read", KEYS, "a b, c", ["a b", "c"]),
+    ("read", KEYS, '["a, b"]', ["a, b"]),
+    ("read", OBJECT, '{"a": {"b": [1,128]}}', {"a": {"b": [1, 128]}}),
+    ("read", OBJECT, "{}, {}", "Write a JSON object"),
+    ("read", OBJECT, "[1]", "Write a JSON object"),
+    ("readSeveral", OBJECT, '{"a": 1, "b": 2}, {"a": 3}', [{"a": 1, "b": 2}, {"a": 3}]),
+    ("readSeveral", {"type": "string"}, "late winter, 4 x 4", ["late winter", "4 x 4"]),
+    ("readSeveral", KEYS, "[], a, [a, b]", [[], ["a"], ["a", "b"]]),
 ]
 
 
