@@ -52,6 +52,7 @@ def _scores(runs: Sequence[Run] | Sequence[SweepRun]) -> list[float]:
 def _group(setting: SweepSetting, runs: Sequence[Run], has_threshold: bool) -> SweepGroup:
     scores = _scores(runs)
     steps = [run.steps_to_target for run in runs if run.steps_to_target is not None]
+    randoms = [run.random_score for run in runs if run.random_score is not None]
     decided = sum(run.status in ("succeeded", "failed") for run in runs)
     has_target = has_threshold or any(run.has_target for run in runs)
     return SweepGroup(
@@ -59,6 +60,7 @@ def _group(setting: SweepSetting, runs: Sequence[Run], has_threshold: bool) -> S
         implied=setting.implied,
         iqm=bootstrap.iqm(scores) if scores else None,
         interval=bootstrap.interval(scores) if len(scores) > 1 else None,
+        random=statistics.fmean(randoms) if randoms else None,
         metrics=_mean_metrics(runs),
         reached_target=len(steps) / decided if decided and has_target else None,
         steps_to_target=statistics.median(steps) if steps else None,

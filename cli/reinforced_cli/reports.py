@@ -113,7 +113,7 @@ def _report_sweep(sweep: Sweep) -> None:
     )
     say()
     say_table(
-        ["RANK", "IQM", "95% INTERVAL", "REACHED TARGET", "STEPS TO IT", "SEEDS", "SETTINGS"],
+        ["RANK", "IQM", "95% INTERVAL", "RANDOM", "REACHED TARGET", "STEPS TO IT", "SEEDS", "SETTINGS"],
         (_group_cells(rank, group) for rank, group in enumerate(sweep.groups, 1)),
     )
     if names := list(dict.fromkeys(name for group in sweep.groups for name in group.metrics)):
@@ -130,6 +130,7 @@ def _group_cells(rank: int, group: SweepGroup) -> list[str]:
         str(rank) if scored else "-",
         number(group.iqm),
         " to ".join(map(number, group.interval)) if group.interval else "-",
+        number(group.random),
         "-" if group.reached_target is None else f"{group.reached_target:.0%}",
         number(group.steps_to_target),
         f"{scored}/{len(group.runs)}" + (f" ({losses})" if losses else ""),

@@ -182,6 +182,8 @@ class SweepGroup(SweepSetting):
     """Interquartile mean of the runs' scores."""
     interval: tuple[float, float] | None
     """95% percentile bootstrap interval of `iqm`."""
+    random: float | None = None
+    """What random actions score on the same episodes."""
     metrics: dict[str, float] = {}
     """Each metric's evaluation mean, averaged over the runs."""
     reached_target: float | None

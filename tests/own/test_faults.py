@@ -93,6 +93,7 @@ def test_a_failure_can_be_repeated_in_plain_gymnasium_from_what_it_says():
 
     with pytest.raises(EnvError) as caught:
         Run(env_id := kind(prize=prize))
+    assert caught.value.traceback.splitlines()[1].endswith("in step")
     seed, doors = re.search(r"reset\(seed=(\d+)\) and step through (.*)", caught.value.traceback).groups()
     env, (*doors, last) = gymnasium.make(env_id), ast.literal_eval(doors)
     env.reset(seed=int(seed))

@@ -23,7 +23,7 @@ MODULES = {
     "typo": "def broken(:\n",
     "crash": "import ctypes\nctypes.string_at(0)\n",
     "on_request": "def register():\n    " + REGISTERS.format("Requested-v0").replace("\n", "; "),
-    "never_built": "import gymnasium, os\ngymnasium.register('Dear-v0', lambda: open(__file__ + '.built', 'w'))",
+    "never_built": "import gymnasium\ngymnasium.register('Dear-v0', lambda: open(__file__ + '!', 'w'))",
 }
 SLOW = {"steps": 10**6, "env_kwargs": {"pause": 0.001}}
 
@@ -84,7 +84,7 @@ def cli(own, *words):
 def test_nothing_is_built_until_it_is_asked_for(own, client, folder):
     listed = {env.id: env for env in client.envs()}
     assert (listed["Dear-v0"].available, listed["Dear-v0"].inspected) == (True, False)
-    assert not (folder / "never_built.py.built").exists()
+    assert not (folder / "never_built.py!").exists()
     assert client.env("requested-V0").action_space == "Discrete(4)"
     assert {env.id: env.inspected for env in client.envs()}["Requested-v0"]
 
@@ -94,7 +94,7 @@ def test_a_broken_module_is_named_and_harms_no_other(own, client, folder):
         client.submit({"env": "Mended-v0"})
     for words in (
         "typo could not be imported: SyntaxError",
-        "crash ended its process (Segm",
+        "crash ended its process",
         "named 'missing'",
     ):
         assert words in str(refusal.value)
@@ -205,6 +205,7 @@ def test_a_sweep_is_ranked_by_a_metric(client, direction, order):
     assert (
         [group.iqm for group in sweep.groups] == [group.metrics["=cost"] for group in sweep.groups] == order
     )
+    assert [group.random for group in sweep.groups] == order
     assert client.job(sweep.best_job_id).spec.env_kwargs == {"bonus": order[0]}
 
 

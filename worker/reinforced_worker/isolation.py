@@ -4,9 +4,8 @@ import logging
 import os
 from contextlib import suppress
 from pathlib import Path
-from traceback import format_exc
 
-from reinforced.agent.errors import EnvError
+from reinforced.agent.errors import EnvError, traceback_of
 from reinforced.environments.code import Code
 from reinforced.forks import name_process
 
@@ -30,5 +29,5 @@ def load(code: Code) -> None:
         code.load()
     except (Exception, SystemExit) as error:
         message = f"the module {code.entry} could not be imported: {type(error).__name__}: {error}"
-        raise EnvError(message, format_exc()) from error
+        raise EnvError(message, traceback_of(error)) from error
     logging.basicConfig(level=logging.INFO)  # unless the module has made its own choice

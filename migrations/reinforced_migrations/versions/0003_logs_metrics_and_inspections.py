@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.add_column("jobs", sa.Column("metrics", sa.Text()))
+    op.add_column("jobs", sa.Column("random_score", sa.Double()))
     op.add_column("sweeps", sa.Column("metric", sa.Text()))
     op.add_column("sweeps", sa.Column("direction", sa.Text(), nullable=False, server_default="maximize"))
     op.add_column("workers", sa.Column("inspects", sa.Boolean(), nullable=False, server_default=sa.false()))

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from traceback import format_exc
+from traceback import format_exception
+
+_MACHINERY = "reinforced.", "reinforced_worker.", "gymnasium.", "importlib", "contextlib", "pkgutil"
 
 
 class Diverged(ArithmeticError):
@@ -25,6 +27,14 @@ class BadValue(EnvError):
     """The environment is written to Gymnasium's interface, but went wrong in an episode."""
 
 
+def traceback_of(error: BaseException) -> str:
+    """From the first frame that is not part of the machinery that called the environment."""
+    first = error.__traceback__
+    while first and first.tb_next and first.tb_frame.f_globals.get("__name__", "").startswith(_MACHINERY):
+        first = first.tb_next
+    return "".join(format_exception(type(error), error, first))
+
+
 @contextmanager
 def blaming(env_id: str) -> Iterator[None]:
     """Report whatever is raised inside as the environment's fault."""
@@ -33,4 +43,4 @@ def blaming(env_id: str) -> Iterator[None]:
     except (EnvError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        raise EnvError(f"{env_id} raised {type(error).__name__}: {error}", format_exc()) from error
+        raise EnvError(f"{env_id} raised {type(error).__name__}: {error}", traceback_of(error)) from error

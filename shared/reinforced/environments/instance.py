@@ -4,13 +4,12 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from traceback import format_exc
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from reinforced.agent.errors import BadValue, EnvError, blaming
+from reinforced.agent.errors import BadValue, EnvError, blaming, traceback_of
 from reinforced.encoding import Array, Misfit, flat_mask, mask_in, reader, shown
 from reinforced.environments.factory import Env
 from reinforced.environments.task import Recipe, Task, first_of
@@ -120,7 +119,7 @@ class Instance:
         except Misfit as error:
             raise self._fault(f": {error}") from None
         except (Exception, SystemExit) as error:
-            raise self._fault(f" raised {type(error).__name__}: {error}", format_exc()) from error
+            raise self._fault(f" raised {type(error).__name__}: {error}", traceback_of(error)) from error
 
     def _fault(self, what: str, traceback: str | None = None) -> BadValue:
         when = f"step {self.age}, action {shown(self.actions[-1])}" if self.age else "reset"

@@ -191,9 +191,11 @@ def finish(
     status: Status = "succeeded" if result else "failed" if error else "cancelled"
     outcome: dict[str, Any] = {"result": result, "error": error}
     if result:
-        metrics = getattr(result.evaluation, attempt.spec.evaluation.mode).metrics
+        settings, random = attempt.spec.evaluation, result.evaluation.random
+        metrics = getattr(result.evaluation, settings.mode).metrics
         outcome |= {
-            "score": result.evaluation.ranking(attempt.spec.evaluation),
+            "score": result.evaluation.ranking(settings),
+            "random_score": random.mean_of(settings.metric) if random else None,
             "metrics": {name: metric.mean for name, metric in metrics.items()} or None,
             "steps_to_target": result.steps_to_target,
         }

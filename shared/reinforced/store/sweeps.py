@@ -17,11 +17,6 @@ from reinforced.store.tables import jobs, sweeps
 
 _BATCH_JOBS = 200
 _SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "deleted", "created_at"])
-_RUNS = sa.select(
-    *jobs.c[
-        "id", "sweep_group", "status", "seed", "device", "has_target", "score", "steps_to_target", "metrics"
-    ]
-).order_by(jobs.c.number)
 
 
 class Run(NamedTuple):
@@ -34,6 +29,10 @@ class Run(NamedTuple):
     score: float | None
     steps_to_target: int | None
     metrics: dict[str, float] | None = None
+    random_score: float | None = None
+
+
+_RUNS = sa.select(*jobs.c["id", "sweep_group", *Run._fields[2:]]).order_by(jobs.c.number)
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,7 @@ jobs = sa.Table(
     sa.Column("score", sa.Double),
     sa.Column("steps_to_target", sa.BigInteger),
     sa.Column("metrics", Document(dict[str, float])),
+    sa.Column("random_score", sa.Double),
     sa.Column("checkpoint", Document(StoredObject)),
     sa.Column("inheritance", Document(Inheritance)),  # until this job ends
     sa.Column("replay", sa.Text, index=True),
