@@ -29,7 +29,7 @@ def test_a_hand_worked_update():
     # The mean over 2 episodes, times a learning rate of 0.1, is (-0.15, -0.25, -0.1).
     run = trainer(register(), **PLAIN, gamma=0.5, learning_rate=0.1, loss_average="episodes")
     run.learner.optimizer.weights.zero_()
-    run.learner.learn(scripted(run, [[([1, 0], 1, 1), ([0, 3], 0, 2)], [([2, 1], 1, -4)]]), decay=1)
+    run.learner.learn(scripted(run, [[([1, 0], 1, 1), ([0, 3], 0, 2)], [([2, 1], 1, -4)]]), left=1)
     ((matrix, bias),) = run.learner.network.layers
     assert [*matrix[:, 0], *bias] == pytest.approx([-0.15, -0.25, -0.1])
 
@@ -58,7 +58,7 @@ def assert_updates_alike(run, optimizer):
             norm = nn.utils.clip_grad_norm_(reference.parameters(), settings.max_grad_norm or np.inf)
             optimizer.step()
         before = Reference(learner)
-        diagnostics = learner.learn(batch, decay=1)
+        diagnostics = learner.learn(batch, left=1)
         assert diagnostics.kl == pytest.approx(
             kl(before, Reference(learner), batch).item(), rel=1e-2, abs=1e-6
         )
@@ -147,5 +147,5 @@ def test_explained_variance_is_that_of_the_critic_before_it_learns():
     batch = play(run)
     _, returns, values = run.learner.estimator.forward(batch, run.learner.critic)
     expected = 1 - np.var((returns - values).numpy()) / np.var(returns.numpy())
-    assert run.learner.learn(batch, decay=1).explained_variance == pytest.approx(expected)
+    assert run.learner.learn(batch, left=1).explained_variance == pytest.approx(expected)
     assert 0.1 < expected < 1

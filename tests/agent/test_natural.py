@@ -69,7 +69,7 @@ def test_the_step_is_the_exact_fisher_solve_where_the_factoring_is_exact(kind, m
     batch = scripted(run, [[(state, action, generator.normal())] for state, action in pairs])
 
     start, (expected, plain) = weights(run), exact_direction(run, batch)
-    run.learner.learn(batch, decay=1)
+    run.learner.learn(batch, left=1)
     torch.testing.assert_close(unit(weights(run) - start), unit(expected), atol=1e-3, rtol=0)
     assert unit(expected) @ unit(plain) < 0.9, "the plain gradient must point elsewhere"
 
@@ -82,7 +82,7 @@ def test_every_kind_of_action_moves_uphill_by_nearly_max_kl_and_never_more(name,
     shake(run.learner.network, size=0.3)
     batch, before = play(run), Reference(run.learner)
     psi = run.learner.estimator.forward(batch, None)[0]
-    reported, after = run.learner.learn(batch, decay=1).kl, Reference(run.learner)
+    reported, after = run.learner.learn(batch, left=1).kl, Reference(run.learner)
     assert reported == pytest.approx(kl(before, after, batch).item(), rel=1e-2)
     assert 0.5 * max_kl < reported <= max_kl
     old, new = (each(batch.observations, batch.actions, batch.masks)[0] @ psi for each in (before, after))
@@ -94,7 +94,7 @@ def test_a_masked_option_gets_no_step():
     run = trainer(noisy(spaces.Discrete(4), info=lambda env: mask), **NATURAL, action_mask=True)
     ((matrix, _),) = run.learner.network.layers
     start = matrix.clone()
-    assert 0 < run.learner.learn(play(run), decay=1).kl <= run.spec.hyperparameters.max_kl
+    assert 0 < run.learner.learn(play(run), left=1).kl <= run.spec.hyperparameters.max_kl
     assert (matrix != start).any(0).tolist() == [True, False, True, True]
 
 

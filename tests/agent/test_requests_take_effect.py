@@ -33,6 +33,7 @@ CHANGES = {
     "hyperparameters.returns": ["episode", "to_go", "weighted_to_go"],
     "hyperparameters.baseline": ["none", "mean", "value"],
     "hyperparameters.gae_lambda": [0.5],
+    "hyperparameters.final_gae_lambda": [0.1],
     "hyperparameters.value_learning_rate": [0.0007],
     "hyperparameters.value_hidden_sizes": [[], [5]],
     "hyperparameters.value_steps": [3, 11],

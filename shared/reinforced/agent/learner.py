@@ -65,9 +65,10 @@ class Learner:
             optimizer = BY_NAME.get(settings.optimizer, Adam)(values, settings.value_learning_rate)
             self.critic = Critic(values, optimizer, settings.value_steps)
 
-    def learn(self, batch: Batch, decay: float) -> Diagnostics:
-        """Update from a batch that the current policy played. `decay` scales the steps."""
-        psi, returns, values = self.estimator.forward(batch, self.critic)
+    def learn(self, batch: Batch, left: float) -> Diagnostics:
+        """Update from a batch that the current policy played. `left` is the budget's unspent share."""
+        decay = left if self.settings.lr_schedule == "linear" else 1.0
+        psi, returns, values = self.estimator.forward(batch, self.critic, left)
         pi = self.policy.forward(batch.observations, batch.masks, batch.recorded)
         loss = self.loss(pi, batch.actions, psi, len(batch.stops))
         gradient, norm = self._gradient(loss)

@@ -25,19 +25,20 @@ class Estimator(nn.Module):
         self.earlier_weight = nn.Buffer(torch.zeros((), dtype=torch.float64))
         self.opening = nn.Buffer(torch.zeros(settings.num_envs, dtype=torch.float64))
 
-    def forward(self, batch: Batch, critic: Critic | None) -> tuple[Tensor, Tensor, Tensor]:
-        """Psi_t, and for the critic G_t and V(s_t): each [steps]."""
+    def forward(
+        self, batch: Batch, critic: Critic | None, left: float = 1.0
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Psi_t, and for the critic G_t and V(s_t): each [steps]. `left` is the budget's unspent share."""
         settings = self.settings
         values, tails = self._values(batch, critic)
-        returns, lam = torch.empty_like(batch.rewards), settings.gae_lambda
+        returns, lam = (
+            torch.empty_like(batch.rewards),
+            1.0 if settings.gae_lambda is None else settings.gae_lambda,
+        )
+        if settings.final_gae_lambda is not None:
+            lam += (settings.final_gae_lambda - lam) * (1 - left)
         self.device.discount(
-            batch.tensor(batch.stops),
-            tails,
-            batch.rewards,
-            values,
-            settings.gamma,
-            1.0 if lam is None else lam,
-            returns,
+            batch.tensor(batch.stops), tails, batch.rewards, values, settings.gamma, lam, returns
         )
         if settings.returns == "episode":
             psi = batch.spread(self._episode_returns(batch, returns, values, tails))

@@ -119,8 +119,7 @@ class Trainer:
             policy = self.learner.policy.freeze()
             batch = self.play(policy)
             with our_settings():
-                decay = board.budget_left(spec.stop) if spec.hyperparameters.lr_schedule == "linear" else 1.0
-                diagnostics = self.learner.learn(batch, decay)
+                diagnostics = self.learner.learn(batch, board.budget_left(spec.stop))
                 episodes = board.record(
                     batch, diagnostics.entropy, self.runner.metrics, spec.evaluation.metric
                 )

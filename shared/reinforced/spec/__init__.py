@@ -90,6 +90,9 @@ class Hyperparameters(Section):
     """What is subtracted from the return: nothing, the other episodes' mean, or a learned V(s)."""
     gae_lambda: Fraction | None = 0.9
     """With the `value` baseline: 1 is plain Monte Carlo, and less leans on the critic."""
+    final_gae_lambda: Fraction | None = None
+    """`gae_lambda` moves to this over the budget, so that the critic's bias fades. It is 1 where there are
+    no tuned defaults. Setting `gae_lambda` alone keeps that constant."""
     value_learning_rate: Rate | None = 0.001
     """With the `value` baseline: step size of the critic."""
     value_hidden_sizes: Widths | None = [64, 64]

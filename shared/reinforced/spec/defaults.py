@@ -37,7 +37,7 @@ def general(env: EnvInfo) -> Partial:
     """What the spec's own defaults cannot say, because it follows from what the environment is like."""
     return {
         "stop": {"max_steps": GENERAL_MAX_STEPS, "target_return": env.reward_threshold},
-        "hyperparameters": dict(_data()["table"]) if env.is_tabular else {},
+        "hyperparameters": dict(_data()["table"]) if env.is_tabular else {"final_gae_lambda": 1.0},
     }
 
 
@@ -50,5 +50,7 @@ def tuned(env: EnvInfo) -> Partial:
     """The `hyperparameters`, `stop` and `evaluation` that suit an environment."""
     own: Partial = next((each for each in _data()["tuned"] if env.id in each["envs"]), {})
     base = general(env)
-    settings = base["hyperparameters"] | own.get("hyperparameters", {})
+    settings = (
+        base["hyperparameters"] | ({"final_gae_lambda": None} if own else {}) | own.get("hyperparameters", {})
+    )
     return base | {name: own[name] for name in own.keys() - {"envs"}} | {"hyperparameters": settings}

@@ -17,7 +17,8 @@ from reinforced.spec.validation import Fault, SpecError, parse, refuse
 Values = dict[str, Any]
 
 _GENERAL = Hyperparameters().model_dump()
-_CRITIC = ("gae_lambda", "value_learning_rate", "value_hidden_sizes", "value_steps")
+_LAMBDAS = ("gae_lambda", "final_gae_lambda")
+_CRITIC = (*_LAMBDAS, "value_learning_rate", "value_hidden_sizes", "value_steps")
 _POLICY_SHAPE = ("hidden_sizes", "activation", "normalize_observations", "ignored_observations")
 # What a job does not inherit from a parent that trained on another environment.
 _OF_ITS_ENV: dict[str, Any] = {
@@ -120,8 +121,9 @@ def _contradictions(wanted: Values) -> Iterator[Fault]:
         for name in filter(wanted.__contains__, _CRITIC):
             message = f"needs a critic, but the baseline is {wanted['baseline']}; set baseline to value"
             yield _fault(name, wanted[name], message)
-    if wanted.get("returns") == "episode" and wanted.get("gae_lambda", 1) != 1:
-        yield _fault("gae_lambda", wanted["gae_lambda"], "needs returns to go; use 1, or change returns")
+    for name in _LAMBDAS:
+        if wanted.get("returns") == "episode" and wanted.get(name, 1) != 1:
+            yield _fault(name, wanted[name], "needs returns to go; use 1, or change returns")
     if wanted.get("update") == "per_step" and "loss_average" in wanted:
         yield _fault("loss_average", wanted["loss_average"], "per_step updates average nothing; leave it out")
     if wanted.get("optimizer", "natural") != "natural" and "max_kl" in wanted:
@@ -155,8 +157,10 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
     values |= _optimizer(wanted, values)
     if any(name in wanted for name in _CRITIC):
         values["baseline"] = "value"
-    if wanted.get("gae_lambda", 1) != 1 and values["returns"] == "episode":
+    if any(wanted.get(name, 1) != 1 for name in _LAMBDAS) and values["returns"] == "episode":
         values["returns"] = "to_go"
+    if "gae_lambda" in wanted:
+        values["final_gae_lambda"] = wanted.get("final_gae_lambda")
     if "loss_average" in wanted:
         values["update"] = "batch"
     if wanted.get("baseline") == "none" and inherited["baseline"] != "none":
@@ -168,7 +172,7 @@ def _hyperparameters(wanted: Values, inherited: Values, env: EnvInfo) -> Values:
         setting = _GENERAL[name] if values[name] is None else values[name]
         values[name] = setting if values["baseline"] == "value" else None
     if values["returns"] == "episode" and values["baseline"] == "value":
-        values["gae_lambda"] = 1.0
+        values |= {"gae_lambda": 1.0, "final_gae_lambda": None}
     values["loss_average"] = (values["loss_average"] or "steps") if values["update"] == "batch" else None
     values |= batches.fitted(wanted, inherited, values) | environment.settings(values, env)
     cap = defaults.time_limit(env)
