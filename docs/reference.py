@@ -49,6 +49,7 @@ What you leave out adapts to what you set:
 | hidden layers in place of a table | that network's learning rate is the general one |
 | anything in `stop` | there is no default target. The budget stays, unless you set steps or episodes |
 | `from_job` | `env`, `env_kwargs` and the rest come from that job, and yours are merged in |
+| `from_job` and another `env` | its arguments, time limit, mask, targets and ranking metric are not inherited |
 
 The general budget is {defaults.GENERAL_MAX_STEPS:,} steps, and the general target is the environment's reward
 threshold. A field that is empty or null counts as left out, except that a null `max_grad_norm` means no
@@ -56,6 +57,9 @@ clipping, and a null `target_return` no target. A number or a boolean may be in 
 
 Where the observation is `Discrete`, the policy and the critic are tables, and the general defaults are:
 {listed(defaults.general(shipped()["Taxi-v4"])["hyperparameters"])}."""
+
+
+OF_THE_TASK = "max_episode_steps", "action_mask", "ignored_observations"
 
 
 def code(value: Any) -> str:
@@ -90,7 +94,7 @@ def presets() -> Iterator[str]:
     yield from ("\n| | " + " | ".join(f"`{name}`" for name in specs) + " |", "|---" * (len(specs) + 1) + "|")
     settings = [dict(spec.hyperparameters) | dict(spec.stop) for spec in specs.values()]
     for name in settings[0]:
-        if name != "max_episode_steps" and any(each[name] is not None for each in settings):
+        if name not in OF_THE_TASK and any(each[name] is not None for each in settings):
             yield f"| `{name}` | " + " | ".join(code(each[name]) for each in settings) + " |"
     critic = {k: v for k, v in defaults.of_every_preset().items() if k.startswith(("value_", "gae_"))}
     yield f"\nA critic that you add to a preset has {listed(critic)}."

@@ -34,5 +34,4 @@ def exact_value(p_right: float) -> float:
     return -2 * (2 - p_right) / (p_right * (1 - p_right))
 
 
-# Requests may set the kwargs that are named here, and no others.
 gymnasium.register("ShortCorridor-v0", ShortCorridor, max_episode_steps=1000, kwargs={"step_reward": -1.0})

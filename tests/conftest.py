@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.processes import Service
+from tests.processes import ROOT, Service
 from tests.servers import PostgreSQL, Redis, SeaweedFS, missing
 
 
@@ -30,7 +30,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """`reinforced serve` with one worker. Has `url`, `token`, `data_dir` and a signed-in `http` client."""
-    with Service(tmp_path_factory.mktemp("service")) as running:
+    manual = {"PYTHONPATH": f"{ROOT}:{ROOT / 'examples/inventory'}"}
+    with Service(tmp_path_factory.mktemp("service"), manual, env_modules="inventory") as running:
         yield running
 
 

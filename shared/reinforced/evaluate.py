@@ -11,9 +11,9 @@ from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.environments.instance import Instance
 from reinforced.environments.metrics import numbers_in
-from reinforced.environments.probe import studied_here
 from reinforced.environments.scoring import ENDLESS, scored
 from reinforced.environments.task import Recipe, Task
+from reinforced.environments.trial import studied_here
 from reinforced.outcome import Score
 from reinforced.policy import ExportedPolicy
 from reinforced.spec.documents import merged

@@ -35,8 +35,8 @@ from reinforced.agent.run.frozen import FrozenPolicy
 from reinforced.agent.run.heartbeat import Heartbeat
 from reinforced.agent.run.isolation import our_settings
 from reinforced.agent.run.scoreboard import WINDOW, Scoreboard
-from reinforced.environments.probe import studied
 from reinforced.environments.task import Recipe, Task
+from reinforced.environments.trial import studied
 from reinforced.forks import ForkServer
 from reinforced.outcome import Progress, Result, StopReason, UpdateMetrics
 from reinforced.spec import Spec

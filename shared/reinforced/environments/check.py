@@ -18,9 +18,9 @@ from reinforced.agent.rollouts.steps import RUNNING, Steps
 from reinforced.agent.survey import complete
 from reinforced.environments.inspection import Unfit
 from reinforced.environments.metrics import Metrics, recorded
-from reinforced.environments.probe import studied
 from reinforced.environments.scoring import ENDLESS
 from reinforced.environments.task import Recipe, Task
+from reinforced.environments.trial import studied
 
 _LANES, _HORIZON = 2, 50
 _PLAYED_STEPS, _COMPARED_STEPS = 1200, 600  # in each lane, if there is time

@@ -8,9 +8,9 @@ import gymnasium
 from reinforced.agent.errors import BadValue, EnvError, blaming
 from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import EnvInfo
-from reinforced.environments.probe import Probe, with_habits
 from reinforced.environments.remote import Remote
 from reinforced.environments.task import Recipe, Task
+from reinforced.environments.trial import Trial, with_habits
 from reinforced.forks import ForkServer
 from reinforced.spec import defaults, limits
 from reinforced.spec.validation import Fault, SpecError, refuse
@@ -38,10 +38,10 @@ def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
         kwargs = arguments.completed(kwargs, env)
         refuse(arguments.faults(kwargs, env))
         recipe = Recipe(env_id, kwargs, defaults.GENERAL_MAX_EPISODE_STEPS, masked=True)
-        with closing(Remote(forks, env_id, lambda: None, Probe, recipe)) as probe:
-            task: Task = probe.call("as_built")
+        with closing(Remote(forks, env_id, lambda: None, Trial, recipe)) as trial:
+            task: Task = trial.call("as_built")
             with suppress(BadValue):  # what goes wrong in an episode is for the job to report, with its log
-                task = with_habits(probe)
+                task = with_habits(trial)
     except EnvError as error:
         raise Unfit(env_id, error) from None
     return _described(task, env)

@@ -22,7 +22,7 @@ MaskSource = Literal["info", "observation", "method"]
 
 
 class Habits(NamedTuple):
-    """How instances must be handled. `reinforced.environments.probe` finds that out."""
+    """How instances must be handled. `reinforced.environments.trial` finds that out."""
 
     seeded_each: bool = True  # every `reset` gets a seed, and not only an instance's first
     remembers: bool = False  # an episode depends on those before it

@@ -50,7 +50,7 @@ def tuned(env: EnvInfo) -> Partial:
     """The `hyperparameters`, `stop` and `evaluation` that suit an environment."""
     own: Partial = next((each for each in _data()["tuned"] if env.id in each["envs"]), {})
     base = general(env)
-    settings = (
-        base["hyperparameters"] | ({"final_gae_lambda": None} if own else {}) | own.get("hyperparameters", {})
-    )
+    settings = base["hyperparameters"] | own.get("hyperparameters", {})
+    if own:  # each was tuned with a constant lambda
+        settings.pop("final_gae_lambda", None)
     return base | {name: own[name] for name in own.keys() - {"envs"}} | {"hyperparameters": settings}

@@ -29,8 +29,8 @@ def studied(recipe: Recipe, forks: Callable[[], ForkServer], heartbeat: Heartbea
     if recipe.id in shipped():
         with closing(Instance.first(recipe)) as instance:
             return instance.task
-    with closing(Remote(forks(), recipe.id, heartbeat, Probe, recipe)) as probe:
-        return with_habits(probe)
+    with closing(Remote(forks(), recipe.id, heartbeat, Trial, recipe)) as trial:
+        return with_habits(trial)
 
 
 def studied_here(recipe: Recipe) -> Task:
@@ -38,20 +38,20 @@ def studied_here(recipe: Recipe) -> Task:
         return studied(recipe, lambda: stack.enter_context(closing(ForkServer.here())), lambda: None)
 
 
-def with_habits(probe: Remote) -> Task:
+def with_habits(trial: Remote) -> Task:
     began = time.monotonic()
-    task: Task = probe.call("alone")
+    task: Task = trial.call("alone")
     if task.dynamics is not None:
         return task
-    probe.ask("shares_process")
+    trial.ask("shares_process")
     try:
-        shares = probe.answer(_LEAST_PATIENCE_SECONDS + 5 * (time.monotonic() - began))
+        shares = trial.answer(_LEAST_PATIENCE_SECONDS + 5 * (time.monotonic() - began))
     except (EnvError, TimeoutError):  # a second instance raised, crashed or waits for the first
         shares = False
     return replace(task, habits=task.habits._replace(shares_process=shares))
 
 
-class Probe:
+class Trial:
     def __init__(self, recipe: Recipe, heartbeat: Heartbeat) -> None:
         self.heartbeat, self.first = heartbeat, _build(recipe, seed=0)
         self.task = self.first.task
