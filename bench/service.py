@@ -144,7 +144,7 @@ def stopping(scale: float) -> Iterator[Figure]:
         for name, spec in {
             "an ordinary job": ENDLESS,
             "inside an endless episode": unruly_job(one_episode, pause=0.01),
-            "a hung environment": unruly_job(fault="hang", after=50),
+            "a hung environment": unruly_job(fault="hang", after=60),
         }.items():
             yield Figure(f"cancel: {name}", seconds(partial(cancel, running(spec))), "s", at_most=2)
         running(ENDLESS)

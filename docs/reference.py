@@ -49,7 +49,7 @@ What you leave out adapts to what you set:
 | hidden layers in place of a table | that network's learning rate is the general one |
 | anything in `stop` | there is no default target. The budget stays, unless you set steps or episodes |
 | `from_job` | `env`, `env_kwargs` and the rest come from that job, and yours are merged in |
-| `from_job` and another `env` | its arguments, time limit, mask, targets and ranking metric are not inherited |
+| `from_job` and another `env` | arguments, time limit, mask, targets and metric are not inherited |
 
 The general budget is {defaults.GENERAL_MAX_STEPS:,} steps, and the general target is the environment's reward
 threshold. A field that is empty or null counts as left out, except that a null `max_grad_norm` means no

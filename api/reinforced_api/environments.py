@@ -12,7 +12,7 @@ from reinforced.store import inspections, workers
 from reinforced.store.database import Database
 from reinforced.store.tables import Answer, Question
 
-_MOST_INSPECTIONS = 16  # for a sweep; its further arguments are taken to change nothing that a spec needs
+MAX_INSPECTIONS = 256
 
 
 class Environments:
@@ -21,16 +21,20 @@ class Environments:
     def __init__(self, db: Database) -> None:
         self._db, self._catalogue = db, workers.catalogue(db)
         self._deadline = time.monotonic() + inspections.WAIT_SECONDS
-        self._found: dict[str, dict[str, EnvInfo]] = {}
+        self._found: dict[str, EnvInfo] = {}
 
     def look_up(self, env_id: str, kwargs: dict[str, Any]) -> EnvInfo:
         recorded = self._catalogue.get(spelt(env_id, self._catalogue) or "")
         if recorded and not recorded.is_own:
             return recorded
-        found, key = self._found.setdefault(env_id, {}), json.dumps(kwargs, sort_keys=True)
-        if key not in found and len(found) < _MOST_INSPECTIONS:
-            found[key] = self._inspect(recorded.id if recorded else env_id, kwargs, recorded)
-        return found.get(key) or next(iter(found.values()))
+        if (key := json.dumps([env_id, kwargs], sort_keys=True)) not in self._found:
+            if len(self._found) == MAX_INSPECTIONS:
+                message = (
+                    f"a sweep may try {MAX_INSPECTIONS} different sets on your own environment; split it"
+                )
+                raise SpecError.at("env_kwargs", kwargs, message)
+            self._found[key] = self._inspect(recorded.id if recorded else env_id, kwargs, recorded)
+        return self._found[key]
 
     def _inspect(self, env_id: str, kwargs: dict[str, Any], recorded: EnvInfo | None) -> EnvInfo:
         answer, fleet = Answer(), [worker for worker in workers.live(self._db) if worker.inspects]

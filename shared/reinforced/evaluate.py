@@ -11,12 +11,11 @@ from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.environments.instance import Instance
 from reinforced.environments.metrics import numbers_in
-from reinforced.environments.scoring import ENDLESS, scored
+from reinforced.environments.scoring import gives_up, scored
 from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied_here
 from reinforced.outcome import Score
 from reinforced.policy import ExportedPolicy
-from reinforced.spec.documents import merged
 from reinforced.spec.validation import SpecError, refuse, suggest
 
 Player = Callable[[Instance], Any]
@@ -61,12 +60,13 @@ def task_of(policy: ExportedPolicy, env_kwargs: dict[str, Any] | None = None) ->
     for name, value in described["env_kwargs"].items():
         if name not in env.kwargs or arguments.is_path(name, value):
             raise SpecError.at(f"env_kwargs.{name}", value, "a policy file may not set this argument")
-    changes = arguments.completed(env_kwargs or {}, env)
-    refuse(arguments.faults(changes, env))
-    kwargs, ignored = merged(described["env_kwargs"], changes), described.get("ignored_observations", [])
+    refuse(arguments.faults(changes := arguments.completed(env_kwargs or {}, env), env))
+    cap, masked = described["max_episode_steps"], described["action_mask"]
     task = studied_here(
-        Recipe(env_id, kwargs, described["max_episode_steps"], described["action_mask"], ignored)
+        Recipe(env_id, described["env_kwargs"], cap, masked, described.get("ignored_observations", []))
     )
+    if env_kwargs:
+        task = studied_here(task.with_arguments({name: changes[name] for name in env_kwargs}))
     if space := task.spaces.why_unlike(described):
         raise SpecError.at("env_kwargs", env_kwargs, f"{env_id}'s {space} is not the one that the policy has")
     return task
@@ -88,6 +88,6 @@ def _score(task: Task, act: Player, episodes: int, seed: int) -> Score:
             returns.append(total)
             metrics.append(numbers_in(env.info) if task.is_own else {})
             cut += not terminated and env.age >= task.cut_at
-            if cut and task.cap >= ENDLESS:
+            if gives_up(cut, task.cap):
                 break
     return scored(returns, cut, metrics)

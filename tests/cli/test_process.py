@@ -70,10 +70,10 @@ def test_a_client_only_install_names_the_missing_extra(line):
     assert "pip install 'reinforced[agent]'" in result.stderr
 
 
-def test_check_fails_an_environment_that_does_not_repeat_itself():
+def test_check_warns_of_an_environment_that_does_not_repeat_itself():
     Path("moody.py").write_text(UNREPEATABLE)
     command = ["reinforced", "check", "Moody-v0", "--module", "moody", "--json"]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 1, result.stderr
-    verdicts = {finding["name"]: finding["ok"] for finding in json.loads(result.stdout)}
-    assert (verdicts["builds"], verdicts["repeatable"]) == (True, False)
+    assert result.returncode == 0, result.stderr
+    warned = {finding["name"]: finding["warning"] for finding in json.loads(result.stdout)}
+    assert (warned["builds"], warned["repeatable"]) == (False, True)

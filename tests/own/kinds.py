@@ -36,7 +36,8 @@ class Doors(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.round, self.lit = 0, self.light()
+        self.round = 0
+        self.lit = self.light()
         return self.view(), self.notes()
 
     def step(self, door):
@@ -79,6 +80,39 @@ class NewGeneratorEachReset(OwnGenerator):
 class GlobalGenerators(Doors):
     def light(self):
         return (np.random.randint(4) + random.randrange(4)) % 4
+
+
+class SeedsTheGlobals(GlobalGenerators):
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            np.random.seed(seed)
+            random.seed(seed)
+        return super().reset()
+
+
+class OlderGenerators(Doors):
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self.rng = np.random.RandomState(seed)
+        return super().reset()
+
+    def light(self):
+        return self.rng.randint(4)
+
+
+class FallbackSeed(OwnGenerator):
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=42 if seed is None else seed)
+
+
+class SharedLedger(Doors):
+    """Its list belongs to the class, and matters only when a long episode ends."""
+
+    rounds, ledger = 30, []
+
+    def prize(self, door):
+        self.ledger[:] = [*(self.ledger if self.round else []), door == self.lit]
+        return float(sum(self.ledger)) if self.round == 29 else 0.0
 
 
 class SharedWorld(Doors):

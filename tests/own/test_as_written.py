@@ -1,17 +1,22 @@
 """The task that is trained is the task that was written."""
 
 import json
+import tempfile
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from gymnasium.wrappers import FlattenObservation, RecordEpisodeStatistics
+from gymnasium.wrappers import FlattenObservation, RecordEpisodeStatistics, TimeLimit
 
+from reinforced.agent.errors import EnvError
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 from reinforced.environments.check import check
+from reinforced.environments.spaces import Spaces
 from reinforced.evaluate import evaluate
 from reinforced.spec.validation import SpecError
 from tests.own import kinds
@@ -21,6 +26,10 @@ REPEATABLE = [
     kinds.Calendar,
     kinds.OwnGenerator,
     kinds.NewGeneratorEachReset,
+    kinds.GlobalGenerators,
+    kinds.SeedsTheGlobals,
+    kinds.OlderGenerators,
+    kinds.FallbackSeed,
     kinds.SharedWorld,
     kinds.OneLicence,
     kinds.MaskInInfo,
@@ -57,15 +66,76 @@ def test_data_that_a_seed_rewinds_is_gone_through_in_training_and_in_evaluation(
 
 @pytest.mark.parametrize(
     ("written", "shares"),
-    [(Doors, True), (kinds.GlobalGenerators, True), (kinds.SharedWorld, False), (kinds.OneLicence, False)],
+    [
+        (Doors, True),
+        (kinds.GlobalGenerators, True),
+        (kinds.SharedWorld, False),
+        (kinds.SharedLedger, False),
+        (kinds.OneLicence, False),
+    ],
 )
 def test_only_an_instance_that_needs_it_gets_a_process_to_itself(written, shares):
     with Trainer(complete(request(registered(written)))) as run:
         assert run.task.habits.shares_process is shares
 
 
+@pytest.mark.parametrize("written", [Doors, kinds.OwnGenerator, kinds.SeedsTheGlobals])
+def test_episodes_that_stand_alone_are_evaluated_side_by_side(written):
+    with Trainer(complete(request(registered(written)))) as run:
+        assert not run.task.habits.remembers
+
+
+def test_data_is_gone_through_even_if_its_episodes_begin_alike():
+    night = {"rounds": 12, "light": lambda self: self.week % 4 if self.round > 8 else 0}
+    assert Run(kind(kinds.Calendar, **night)).greedy.metrics["week"].mean == 7.5
+
+
+@pytest.mark.parametrize("written", [kinds.SeedsTheGlobals, kinds.FallbackSeed, kinds.OlderGenerators])
+def test_episodes_do_not_come_round_again(written):
+    notes = {"rounds": 1, "notes": lambda self: {"code": sum(self.light() << 2 * i for i in range(20))}}
+    run = Run(kind(written, **notes), steps=768, evaluation={"every_steps": 256})
+    assert len({code for update in run.updates for code in update.episodes["metrics.code"]}) == 768
+
+
+def test_a_mask_that_first_comes_late_is_never_passed_over():
+    late = {"rounds": 30, "notes": lambda self: kinds.MaskInInfo.notes(self) if self.round > 20 else {}}
+    env_id = kind(kinds.Barred, **late, allowed=lambda self: kinds.Barred.allowed(self) | (self.round <= 20))
+    with pytest.raises(EnvError, match="set action_mask to true"):
+        Run(env_id)
+    assert Run(env_id, hyperparameters={"action_mask": True}).greedy.mean == 30
+
+
+def test_every_instance_is_closed_however_long_that_takes(tmp_path):
+    def build(self):
+        self.file = Path(tempfile.mkdtemp(dir=tmp_path))
+
+    def close(self):
+        time.sleep(0.35 if hasattr(self, "round") and self.round == 5 else 0)
+        self.file.rmdir()
+
+    Run(kind(__init__=build, close=close), cores=2, steps=1, hyperparameters={"steps_per_update": 20})
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_limit_that_follows_from_the_arguments_follows_them_everywhere():
+    env_id = registered(lambda days=2: TimeLimit(type("Endless", (Doors,), {"rounds": -1})(), days))
+    run = Run(env_id, evaluation={"env_kwargs": {"days": 9}})
+    assert (run.greedy.mean, run.greedy.cut, evaluate(run.policy, 2, env_kwargs={"days": 9}).mean) == (
+        9,
+        0,
+        9,
+    )
+    assert (
+        complete({"from_job": "x", "env_kwargs": {"days": 9}}, run.spec).hyperparameters.max_episode_steps
+        == 9
+    )
+
+
 def test_helpers_do_not_draw_the_same_numbers_from_the_global_generator():
-    env_id = kind(kinds.SharedWorld, light=lambda self: np.random.randint(4))
+    def build(self):
+        self.lights = np.random.randint(4, size=61)
+
+    env_id = kind(kinds.SharedWorld, __init__=build, rounds=60, light=lambda self: self.lights[self.round])
     with Trainer(complete(request(env_id))) as run:
         next(run.train())
         assert len({lane.tobytes() for lane in run.runner.steps.observations}) == 4
@@ -164,12 +234,14 @@ def test_a_score_counts_the_episodes_that_were_cut():
 
 
 def test_an_environment_that_never_ends_is_scored_in_bounded_time(monkeypatch):
-    for name in "spec.defaults.GENERAL_MAX_EPISODE_STEPS", "agent.run.caveats.GENERAL_MAX_EPISODE_STEPS":
-        monkeypatch.setattr(f"reinforced.{name}", 700)
-    for name in "agent.run.evaluation.ENDLESS", "evaluate.ENDLESS":
-        monkeypatch.setattr(f"reinforced.{name}", 700)
+    monkeypatch.setattr("reinforced.spec.defaults.GENERAL_MAX_EPISODE_STEPS", 700)
     run = Run(env_id := kind(rounds=-1), evaluation={"episodes": 10**6})
     assert (run.greedy.mean, run.greedy.episodes, run.greedy.cut) == (700, 8, 8)
     assert [warning.code for warning in run.result.warnings] == ["episodes_cut"]
-    assert (evaluate(run.policy, 10**6).episodes, evaluate(run.policy).cut) == (1, 1)
+    assert evaluate(run.policy, 10**6).cut == 8
     assert complete({"env": env_id, "preset": "classic"}).stop.max_steps == 1_200_000
+
+
+@pytest.mark.parametrize("bound", [1e9, 1e10, 2**31 - 1, 1e30, np.inf])
+def test_a_stand_in_for_no_bound_is_not_a_unit(bound):
+    assert Spaces(Doors.observation_space, spaces.Box(-bound, bound, (1,))).layout().radius == 1

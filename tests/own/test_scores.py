@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 
 from reinforced.agent.errors import EnvError
@@ -37,7 +38,14 @@ SHOP = registered(Shop)
 
 
 def test_the_numbers_in_info_are_those_that_are_one_number():
-    info = {"a": 1, "b": np.float32(0.5), "c": np.True_, "d": np.array([2]), "e": {"f": 3}, 7: 4}
+    info = {
+        "a": 1,
+        "b": np.float32(0.5),
+        "c": np.True_,
+        "d": np.array([2]),
+        "e": {"f": 3},
+        7: torch.tensor(4),
+    }
     others = {"text": "1", "array": np.ones(2), "none": None, "two\nlines": 1, "huge": 10**400}
     assert numbers_in(info | others) == {"a": 1, "b": 0.5, "c": 1, "d": 2, "e.f": 3, "7": 4}
     assert math.isnan(numbers_in({"a": math.inf})["a"])

@@ -23,6 +23,8 @@ MODULES = {
     "typo": "def broken(:\n",
     "crash": "import ctypes\nctypes.string_at(0)\n",
     "on_request": "def register():\n    " + REGISTERS.format("Requested-v0").replace("\n", "; "),
+    "scenarios": (ROOT / "tests/own/scenarios.py").read_text(),
+    "variant": "import wages\n" + REGISTERS.format("Variant-v0") + REGISTERS.format("Variant-v1"),
     "never_built": "import gymnasium\ngymnasium.register('Dear-v0', lambda: open(__file__ + '!', 'w'))",
 }
 SLOW = {"steps": 10**6, "env_kwargs": {"pause": 0.001}}
@@ -33,12 +35,16 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
     for name, source in MODULES.items():
         (folder / f"{name}.py").write_text(source)
+    (folder / "limit.json").write_text("3")
+    for name, wage in ("train", 1), ("test", 100):
+        (folder / name).mkdir()
+        (folder / name / "config.py").write_text(f"WAGE = {wage}")
     return folder
 
 
 @pytest.fixture(scope="module")
 def own(folder):
-    modules = "typo, crash, missing, wages, on_request:register, never_built"
+    modules = "typo, crash, missing, wages, on_request:register, never_built, scenarios, variant"
     with Service(folder, {"PYTHONPATH": f"{ROOT}:{folder}"}, env_modules=modules, cores=2) as running:
         yield running
 
@@ -101,6 +107,24 @@ def test_a_broken_module_is_named_and_harms_no_other(own, client, folder):
     assert "def broken(:" in cli(own, "train", "Mended-v0").stderr
     (folder / "typo.py").write_text(REGISTERS.format("Mended-v0"))
     assert own.run(request("Mended-v0"))["result"]["evaluation"]["greedy"]["mean"] == 6
+
+
+def test_a_module_that_breaks_does_not_take_one_that_it_imports_with_it(client, folder):
+    (folder / "variant.py").write_text("print('FATAL: no licence')\nraise SystemExit(1)")
+    with pytest.raises(SpecError) as refusal:
+        client.env("Variant-v0")
+    assert "FATAL: no licence" in refusal.value.faults[0].traceback
+    assert client.env("Wages-v0").module == "wages"
+
+
+def test_an_edited_data_file_is_noticed_and_like_named_sources_stay_apart(own, folder):
+    def score():
+        spec = request("Scenario-v0", steps=1, evaluation={"env_kwargs": {"scenario": "test"}})
+        return own.run(spec)["result"]["evaluation"]["greedy"]["mean"]
+
+    assert score() == 300
+    (folder / "limit.json").write_text("4")
+    assert score() == 400
 
 
 def test_a_job_that_changes_its_process_harms_no_later_one(own):

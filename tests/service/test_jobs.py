@@ -58,7 +58,7 @@ def test_the_pages_the_csv_and_the_curve_tell_the_same_history(service, job):
         paged, cursor = paged + page["items"], page["next_cursor"]
     assert [row["episode"] for row in paged] == list(range(1, job["progress"]["episodes"] + 1))
     rows = csv.DictReader(io.StringIO(service.download(job["id"], "episodes.csv").decode()))
-    assert [{name: float(cell) for name, cell in row.items()} for row in rows] == paged
+    assert [{name: float(cell) for name, cell in row.items()} | {"metrics": {}} for row in rows] == paged
     [point] = service.get(path, points=1)["items"]
     assert point["return"] == pytest.approx(np.mean([row["return"] for row in paged]))
     last = service.get(f"/v1/jobs/{job['id']}/updates")["items"][-1]

@@ -140,11 +140,6 @@ def test_the_api_does_not_start_without_a_token(tmp_path):
     assert "set REINFORCED_TOKEN" in refusal(tmp_path, "api", "--port", 0)
 
 
-def test_a_missing_environment_module_stops_the_start(tmp_path):
-    log = refusal(tmp_path, "serve", "--port", 0, env_modules="no_such_module")
-    assert "REINFORCED_ENV_MODULES names no_such_module" in log
-
-
 def test_a_bad_url_is_named_without_its_password(tmp_path):
     log = refusal(tmp_path, "migrate", database_url="mysql://user:hunter2@127.0.0.1/name")
     assert "REINFORCED_DATABASE_URL" in log

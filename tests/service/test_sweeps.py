@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from reinforced.resources import SweepSetting, SweepSummary
+from reinforced.spec import Evaluation
 from reinforced.store.sweeps import Run, StoredSweep
 from reinforced_api.ranking import rank
 from reinforced_cli.reports import report
@@ -52,7 +53,7 @@ def ranked(*groups, has_threshold=True, has_target=False):
     runs = [run(group, *member) for group, members in enumerate(groups) for member in enumerate(members)]
     summary = SweepSummary(id="", status="running", name="", env="", counts={}, created_at=0)
     settings = [SweepSetting(settings={"group": group}) for group in range(len(groups))]
-    return rank(StoredSweep(summary, {}, settings, runs, has_threshold))
+    return rank(StoredSweep(summary, {}, settings, runs, has_threshold, None, Evaluation()))
 
 
 def test_a_sweep_ranks_its_groups_as_their_jobs_say(service):
@@ -129,7 +130,7 @@ def test_the_clis_table_names_lost_seeds_and_gives_no_rank_without_a_score(capsy
     sweep = ranked(["failed", "failed"], [(500, 7), "cancelled"])
     report(sweep.model_copy(update={"deleted_jobs": 3}), as_json=False)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[-2:] == ["1 500 - 100% 7 1/2 (1 cancelled) group=1", "- - - 0% - 0/2 (2 failed) group=0"]
+    assert lines[-2:] == ["1 500 - - 100% 7 1/2 (1 cancelled) group=1", "- - - - 0% - 0/2 (2 failed) group=0"]
     assert "status running (3 deleted)" in lines
 
 

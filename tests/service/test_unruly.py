@@ -1,11 +1,18 @@
 """An environment that misbehaves fails its own job only."""
 
+import threading
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 
 from reinforced.settings import Settings
+from reinforced.spec.resolve import resolve
 from reinforced.store.database import Database
 from reinforced.store.tables import jobs
+from reinforced_worker.messages import Assignment
+from reinforced_worker.parent import WarmParent
+from reinforced_worker.trainer_process import TrainerProcess
 from tests.processes import Service, eventually
 from tests.service.samples import BRIEF, ENDLESS, next_checkpoint, unruly_job
 
@@ -21,40 +28,45 @@ from tests.service.samples import BRIEF, ENDLESS, next_checkpoint, unruly_job
     ],
 )
 def test_the_job_fails_with_its_cause_and_the_next_one_runs(unruly, fault, code, words):
-    job = unruly.run(unruly_job(fault=fault, after=50))
+    job = unruly.run(unruly_job(fault=fault, after=60))
     assert (job["status"], job["error"]["code"], job["attempts"]) == ("failed", code, 1)
     assert words in job["error"]["message"]
     assert unruly.run(BRIEF)["status"] == "succeeded"
 
 
 def test_memory_that_a_jobs_processes_share_counts_once(unruly):
-    spec = unruly_job(fault="share", after=15) | {"stop": {"max_steps": 20}, "evaluation": {"episodes": 1}}
+    spec = unruly_job(fault="share", after=60) | {"stop": {"max_steps": 80}, "evaluation": {"episodes": 1}}
     assert unruly.run(spec)["error"] is None
 
 
-def test_a_job_that_spoils_its_trainer_fails_alone_and_the_worker_offers_what_is_left(unruly):
-    def is_offered():
-        return "Fleeting-v0" in unruly.get("/v1/workers")["items"][0]["envs"]
-
-    assert is_offered()
+def test_a_job_that_spoils_its_process_fails_alone(unruly):
     job = unruly.run(unruly_job(fault="spoil") | {"stop": {"max_steps": 20}})
     assert (job["error"]["code"], "CUDA error" in job["error"]["message"]) == ("internal", True)
-    assert unruly.run(BRIEF)["error"] is None
-    eventually(lambda: not is_offered(), seconds=10)
+    assert unruly.run(unruly_job() | BRIEF | {"env": "Unruly-v0"})["error"] is None
+
+
+def test_the_kept_trainer_is_not_trusted_after_a_fault_of_ours():
+    with closing(WarmParent(stopping := threading.Event())) as parent:
+        trainer = TrainerProcess(Settings(cores=1), parent)
+        trainer.warm_up(stopping)
+        assert trainer.fit
+        trainer.start(Assignment(resolve(BRIEF), checkpoint=b"damaged"))
+        assert (trainer.receive(60).error.code, trainer.fit) == ("internal", False)
+        trainer.kill()
 
 
 def test_an_exception_gives_its_traceback_and_keeps_the_history_so_far(unruly):
-    job = unruly.run(unruly_job(fault="throw", after=50))
+    job = unruly.run(unruly_job(fault="throw", after=70))
     assert job["error"]["code"] == "env_error"
     assert "the reactor is on fire" in job["error"]["message"]
     assert "unruly_envs.py" in job["error"]["traceback"]
-    assert len(unruly.get(f"/v1/jobs/{job['id']}/episodes")["items"]) == job["progress"]["episodes"] == 4
+    assert len(unruly.get(f"/v1/jobs/{job['id']}/episodes")["items"]) == job["progress"]["episodes"] == 6
 
 
 def test_a_cancel_reaches_inside_an_endless_episode(unruly):
     settings = {"episodes_per_update": 1, "max_episode_steps": 10**7}
-    job_id = unruly.submit(unruly_job(settings, pause=0.01))
-    eventually(lambda: unruly.job(job_id)["status"] == "running")
+    job_id = unruly.submit(unruly_job(settings, pause=0.01, fault="count", after=60))
+    eventually(lambda: "step 80" in [line["text"] for line in unruly.get(f"/v1/jobs/{job_id}/logs")["items"]])
     unruly.http.post(f"/v1/jobs/{job_id}/cancel")
     assert unruly.wait(job_id)["status"] == "cancelled"
     assert unruly.download(job_id, "artifacts/policy.onnx")

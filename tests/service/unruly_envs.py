@@ -4,12 +4,9 @@ import ctypes
 import os
 import sys
 import time
-from pathlib import Path
 
 import gymnasium
 import numpy as np
-
-_SPOILED = Path(os.environ["REINFORCED_DATA_DIR"], "spoiled")
 
 
 class Unruly(gymnasium.Env):
@@ -36,6 +33,9 @@ class Unruly(gymnasium.Env):
 
     def none(self):
         pass
+
+    def count(self):
+        print("step", 60 - self.steps_left)
 
     def undrawable(self):
         pass
@@ -86,11 +86,8 @@ class Unruly(gymnasium.Env):
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
         sys.modules["reinforced.agent.trainer"].Trainer.finish = fail
-        _SPOILED.touch()
 
 
 gymnasium.register(
     "Unruly-v0", Unruly, max_episode_steps=10, kwargs={"fault": "none", "after": 0, "pause": 0.0}
 )
-if not _SPOILED.exists():  # like a GPU that the next trainer no longer finds
-    gymnasium.register("Fleeting-v0", Unruly, kwargs={"fault": "none", "after": 0, "pause": 0.0})

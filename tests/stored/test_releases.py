@@ -3,6 +3,7 @@
 import hashlib
 import math
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,9 @@ def assert_scores_what_it_did(service, job):
     (checkpoint,) = (service.data_dir / "artifacts" / job["id"]).glob("*.checkpoint")
     run = Trainer(complete(job["spec"]))
     run.restore(checkpoint.read_bytes())
-    for mode, score in run.finish().evaluation:
-        assert dict(score) == pytest.approx(job["result"]["evaluation"][mode], rel=1e-3)
+    scores = run.finish().evaluation.model_dump()
+    for mode, name in product(["greedy", "sampled"], ["mean", "std", "episodes"]):
+        assert scores[mode][name] == pytest.approx(job["result"]["evaluation"][mode][name], rel=1e-3)
     published = safetensors.numpy.load(service.download(job["id"], "artifacts/policy.safetensors"))
     np.testing.assert_equal(safetensors.numpy.load(run.artifacts()["policy.safetensors"]), published)
 

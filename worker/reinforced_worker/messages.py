@@ -71,6 +71,9 @@ class Edited(Ending):
 Report = Progress | Snapshot | Ending
 
 
+INSPECTOR_OUTPUT = "output"  # a file in its code's folder
+
+
 class Finding(Record):
     """What a process that looked at a module or an environment says."""
 

@@ -1,9 +1,10 @@
 """The operator's modules: which ids each registers, and what those are like. None is imported here."""
 
 import json
+import math
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
@@ -15,29 +16,33 @@ import psutil
 import structlog
 
 from reinforced.environments.catalogue import EnvInfo, shipped
-from reinforced.environments.code import Code, Source, entries
+from reinforced.environments.code import Code, entries
 from reinforced.forks import Child, ending
 from reinforced.settings import Settings
 from reinforced.spec.validation import Fault
-from reinforced_worker import capacity, memory
-from reinforced_worker.messages import Finding
+from reinforced_worker import capacity, memory, stamps
+from reinforced_worker.messages import INSPECTOR_OUTPUT, Finding
 from reinforced_worker.parent import WarmParent
+from reinforced_worker.stamps import Stamps
 
 log = structlog.get_logger(__name__)
 
 _AT_ONCE = 4  # inspections
-_KEPT = 256
+_KEPT = 512
+_KEPT_SECONDS = {"inspect": 300, "list_ids": math.inf}
+_SHOWN_BYTES = 2000
 _LISTING_SECONDS = 15  # how long a module that hangs can hold up the others
 
 
 @dataclass(frozen=True)
 class _Known:
     finding: Finding
-    sources: Collection[Source]
+    read: Stamps
+    until: float  # for changes that no stamp shows, as in an installed package
 
     @property
     def is_current(self) -> bool:
-        return all(source.is_current for source in self.sources)
+        return time.monotonic() < self.until and stamps.hold(self.read)
 
 
 class Modules:
@@ -53,8 +58,9 @@ class Modules:
 
     @property
     def homes(self) -> dict[str, str]:
-        """The entry that registers each id."""
-        return {env_id: entry for entry, ids in self._ids.items() for env_id in ids}
+        """The entry that registers each id. One that imports another lists that one's ids too, and more."""
+        widest_first = sorted(self._ids.items(), key=lambda pair: -len(pair[1]))
+        return {env_id: entry for entry, ids in widest_first for env_id in ids}
 
     def envs(self) -> list[EnvInfo]:
         homes = self.homes.items()
@@ -91,7 +97,7 @@ class Modules:
         return known
 
     def inspect(self, env_id: str, kwargs: dict[str, Any]) -> Finding:
-        """Those who ask the same share one inspection, and a good answer holds until the code is edited."""
+        """Like questions share one inspection. A good answer holds until a file that it read changes."""
         entry = self.homes[env_id]
         key = json.dumps([entry, env_id, kwargs], sort_keys=True)
 
@@ -118,7 +124,8 @@ class Modules:
                 child.kill()
             if isinstance(outcome, str):
                 outcome = Finding(faults=[Fault(field="env", message=f"{what} {outcome}")])
-            return _Known(outcome, code.sources().values())
+            outcome = _with_output(outcome, code.folder / INSPECTOR_OUTPUT)
+            return _Known(outcome, stamps.recorded(code.folder), time.monotonic() + _KEPT_SECONDS[function])
 
     def _outcome(self, child: Child) -> Finding | str:
         """Or else how it went wrong."""
@@ -135,6 +142,18 @@ class Modules:
             return Finding.model_validate_json(child.connection.recv_bytes())
         except (EOFError, OSError, psutil.NoSuchProcess):
             return f"ended its process ({ending(child.exit_code(patience=1) or 0)})"
+
+
+def _with_output(finding: Finding, output: Path) -> Finding:
+    """A refusal leaves no job, and so no log in which to read what was printed."""
+    if not (
+        finding.faults and finding.faults[0].field == "env" and output.exists() and output.stat().st_size
+    ):
+        return finding
+    with output.open("rb") as file:
+        file.seek(max(output.stat().st_size - _SHOWN_BYTES, 0))
+        text = f"{finding.faults[0].traceback or ''}It printed:\n{file.read().decode(errors='replace')}"
+    return Finding(faults=[finding.faults[0].model_copy(update={"traceback": text})])
 
 
 def _holds(done: Future[_Known]) -> bool:

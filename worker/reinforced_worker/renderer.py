@@ -39,7 +39,9 @@ def render(spec: Spec, policy_file: Path, target: Path) -> None:
     parameters = inspect.signature(creator(gymnasium.spec(spec.env))).parameters.values()
     if not any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters):
         raise cannot_draw
-    with closing(Instance.first(recipe._replace(kwargs=kwargs, cap=min(recipe.cap, _MAX_STEPS)))) as instance:
+    with closing(
+        Instance.first(recipe._replace(kwargs=kwargs, cap=min(recipe.cap or _MAX_STEPS, _MAX_STEPS)))
+    ) as instance:
         env = instance.env
         if "rgb_array" not in env.metadata.get("render_modes", ()):
             raise cannot_draw

@@ -5,7 +5,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from reinforced.agent.survey import installed
-from reinforced.agent.warmup import warm_up
+from reinforced.agent.warmup import import_simulators, warm_up
 from reinforced.environments.code import Code
 from reinforced.forks import ForkServer, flush_output
 from reinforced_worker.isolation import isolate, load
@@ -18,6 +18,8 @@ def main(
 ) -> None:
     """Without code, it is the warm trainer of Gymnasium's own environments."""
     isolate("trainer", output)
+    if not code and cores > 1:
+        import_simulators()  # once, and not in each helper
     helpers = ForkServer.here(partial(load, code) if code else lambda: None)  # before CUDA, or any code
     if not code:
         pipe.send((warm_up(), installed()))

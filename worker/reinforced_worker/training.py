@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from reinforced.agent.kernels.jit import Array
 from reinforced.agent.run.checkpoint import Checkpoint
 from reinforced.agent.run.scoreboard import widened
 from reinforced.agent.trainer import Trainer, UpdateReport
-from reinforced.environments.code import Code
+from reinforced.environments.code import Code, Version, are_mixed
 from reinforced.forks import ForkServer
 from reinforced.outcome import Result, UpdateMetrics
 from reinforced.resources import JobError
@@ -53,16 +52,14 @@ class Training:
             if self.code:
                 load(self.code)
             with Trainer(job.spec, self.cores, self._heartbeat, self.helpers) as trainer:
-                earlier = (
-                    Checkpoint.from_bytes(job.checkpoint).notes.get("code", {}) if job.checkpoint else {}
-                )
-                if self._edited_since(earlier):
-                    raise _Edited
+                notes = Checkpoint.from_bytes(job.checkpoint).notes if job.checkpoint else {}
+                version = self._version(notes.get("code", []))
                 if job.checkpoint:
                     trainer.restore(job.checkpoint)
                 elif job.parent_checkpoint:
                     trainer.inherit(job.parent_checkpoint, job.parent_policy)
-                ending = self._train(trainer, partial(self._checkpoint, trainer, earlier))
+                # Compared at each save, since a module may be imported only in some episodes.
+                ending = self._train(trainer, lambda: trainer.checkpoint(code=self._version(version)))
         except _Edited:
             ending = Edited()
         except _Abandoned:
@@ -72,16 +69,11 @@ class Training:
             ending = ending or Ending(error=_explain(error))
         self.send(ending)
 
-    def _digests(self) -> dict[str, str]:
-        return {name: source.sha256 for name, source in self.code.sources().items()} if self.code else {}
-
-    def _edited_since(self, earlier: dict[str, str]) -> bool:
-        return any(earlier.get(name, digest) != digest for name, digest in self._digests().items())
-
-    def _checkpoint(self, trainer: Trainer, earlier: dict[str, str]) -> bytes:
-        if self._edited_since(earlier):  # a module that is imported only in some episodes
+    def _version(self, earlier: Version) -> Version:
+        """Of the code that the job has run, in this attempt and in those before."""
+        if are_mixed(earlier, ours := self.code.version() if self.code else []):
             raise _Edited
-        return trainer.checkpoint(code=earlier | self._digests())
+        return earlier + [module for module in ours if module not in earlier]
 
     def _heartbeat(self) -> None:
         signals = self.signals

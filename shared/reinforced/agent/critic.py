@@ -66,7 +66,6 @@ class Critic(nn.Module):
 
 
 def _variance_and_mean(values: Tensor) -> tuple[float, float]:
-    """`torch.var_mean` takes several times as long."""
     mean = values.mean().item()
     gaps = values - mean
     return gaps.dot(gaps).item() / gaps.numel(), mean

@@ -39,8 +39,7 @@ from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied
 from reinforced.forks import ForkServer
 from reinforced.outcome import Progress, Result, StopReason, UpdateMetrics
-from reinforced.spec import Spec
-from reinforced.spec.documents import merged
+from reinforced.spec import Spec, defaults
 from reinforced.spec.validation import suggest
 
 
@@ -68,7 +67,7 @@ class Trainer:
             self.quota = np.full(settings.num_envs, horizon)
         else:
             self.quota = share_out(settings.episodes_per_update or 1, settings.num_envs)
-            horizon = int(self.quota[0]) * recipe.cap
+            horizon = int(self.quota[0]) * (recipe.cap or 0)
 
         with ExitStack() as stack:
             self.runners = stack.enter_context(closing(Runners(cores, heartbeat, forks)))
@@ -88,8 +87,7 @@ class Trainer:
         """What the policy is scored on."""
         if not (changes := self.spec.evaluation.env_kwargs):
             return self.task
-        recipe = self.task.recipe._replace(kwargs=merged(self.spec.env_kwargs, changes))
-        task = studied(recipe, self.runners.forks, self.runners.heartbeat)
+        task = studied(self.task.with_arguments(changes), self.runners.forks, self.runners.heartbeat)
         if space := task.spaces.why_unlike(self.task.spaces.described()):
             raise EnvError(f"evaluation.env_kwargs change the {space} that the policy is trained for")
         return task
@@ -173,7 +171,7 @@ class Trainer:
         last = policy = self.contenders.proven if self.spec.evaluate_only else self.learner.policy.freeze()
         if not self.scoreboard.reached_score:
             # Not on the held-out task, whose score would flatter a policy that was chosen on it.
-            with self._examiner(self.task, self.seed, Purpose.VALIDATION) as examiner:
+            with self._examiner(self._for_choosing(), self.seed, Purpose.VALIDATION) as examiner:
                 policy = self.contenders.winner(last, examiner, stop_reason == "target_return")
         with self._examiner(self.held_out, self.spec.evaluation.seed, Purpose.EVALUATION) as examiner:
             self.kept, scores = policy, examiner.scores(policy)
@@ -187,6 +185,13 @@ class Trainer:
             restarted_episodes=self.scoreboard.restarted_episodes,
             versions=_versions(),
         )
+
+    def _for_choosing(self) -> Task:
+        """Without a time limit, a poor policy may be stuck for ever. That shows long before ours."""
+        longest = max(2 * self.scoreboard.longest_episode, defaults.STEPS_PER_EPISODE)
+        if self.task.cap != defaults.GENERAL_MAX_EPISODE_STEPS or longest >= self.task.cap:
+            return self.task
+        return replace(self.task, recipe=self.task.recipe._replace(cap=longest))
 
     def _engine(self) -> Literal["compiled", "cuda", "gymnasium"]:
         if self.task.dynamics is None:

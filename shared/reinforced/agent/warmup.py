@@ -43,6 +43,10 @@ def load_kernels() -> None:
             assert isinstance(learner.network, AcceleratedNetwork)
             learner.network.load_kernels(learner.policy.head, batch.observations, batch.actions, psi)
             trainer.artifacts()
+
+
+def import_simulators() -> None:
+    """Never before a user's module: pygame and MuJoCo read settings and take signals as they load."""
     for simulator in "gymnasium.envs.box2d", "gymnasium.envs.mujoco":
         with suppress(ImportError, gymnasium.error.DependencyNotInstalled):
             import_module(simulator)

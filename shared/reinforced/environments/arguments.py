@@ -61,13 +61,12 @@ def _as_meant(value: Any, default: Any) -> Any:
 def faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
     for name, value in kwargs.items():
         if is_path(name, value):
-            message = (
-                "paths and addresses are not allowed; register an environment with this one on the workers"
-            )
+            message = "paths are not allowed, nor hosts; register an environment with this one on the workers"
         elif name == "max_episode_steps" and name not in env.kwargs:
             message = "set hyperparameters.max_episode_steps instead"
         elif name not in env.kwargs:
-            message = f"not an allowed argument of {env.id}; {suggest(name, env.kwargs)}"
+            message = f"not an allowed argument of {env.id} (none that holds a path or an object is); "
+            message += suggest(name, env.kwargs)
         elif not _is_like(value, env.kwargs[name]):
             message = f"should be finite, small and of the same kind as its default, {env.kwargs[name]!r}"
         elif not env.is_own and name in _NARROWER and not _NARROWER[name][0](value):
@@ -91,7 +90,12 @@ def is_path(name: str, value: Any) -> bool:
     if not isinstance(value, str):
         return value is None and _names_a_path(name)
     suffix = value.rpartition(".")[2] if "." in value else ""
-    return _names_a_path(name) or suffix[:1].isalpha() or value.startswith(("~", "..")) or _has_slash(value)
+    return (
+        _names_a_path(name)
+        or (len(suffix) > 1 and suffix[0].isalpha())
+        or value.startswith(("~", ".."))
+        or _has_slash(value)
+    )
 
 
 def _names_a_path(name: str) -> bool:

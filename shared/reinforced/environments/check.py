@@ -18,7 +18,6 @@ from reinforced.agent.rollouts.steps import RUNNING, Steps
 from reinforced.agent.survey import complete
 from reinforced.environments.inspection import Unfit
 from reinforced.environments.metrics import Metrics, recorded
-from reinforced.environments.scoring import ENDLESS
 from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied
 
@@ -91,7 +90,9 @@ class _Trials:
         self.rollouts = max(1, min(self.rollouts, int(rollouts / seconds)))
         steps, (names, _) = rollouts * _LANES * _HORIZON, recorded([], metrics, None)
         detail = f"{steps / seconds:,.0f} steps a second through Gymnasium"
-        if not episodes or rollouts * _HORIZON >= self.task.cut_at >= ENDLESS:
+        if not episodes or (
+            self.task.own_limit is None and episodes == _LANES and steps >= _LANES * self.task.cap
+        ):
             return Finding(
                 "plays", True, f"{detail}, but no episode ended in {steps // _LANES:,} steps", True
             )

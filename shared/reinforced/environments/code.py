@@ -12,20 +12,10 @@ from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
-from typing import NamedTuple
 
-_LIBRARIES = tuple({sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()})
+Version = list[list[str]]  # modules' names and digests
 
-
-class Source(NamedTuple):
-    path: str
-    sha256: str
-
-    @property
-    def is_current(self) -> bool:
-        with suppress(OSError):
-            return _digest(Path(self.path).read_bytes()) == self.sha256
-        return False
+LIBRARIES = tuple({sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()})
 
 
 def entries(setting: str) -> list[str]:
@@ -51,7 +41,7 @@ class Code:
         package, usual = self.entry.partition(":")[0].partition(".")[0], SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            top, installed = name.partition(".")[0], loader.path.startswith(_LIBRARIES)
+            top, installed = name.partition(".")[0], loader.path.startswith(LIBRARIES)
             if top != package and (installed or top.partition("_")[0] == "reinforced"):
                 return usual(loader, name)
             latest = loader.get_data(loader.path)
@@ -69,21 +59,24 @@ class Code:
 
     def _pinned(self, name: str, path: str, source: bytes) -> bytes:
         """Whichever process comes first decides."""
-        pin, draft = (
-            self.folder / f"{name.replace(os.sep, '.')} {Path(path).name}.pin",
-            self.folder / str(os.getpid()),
-        )
+        pin, draft = self.folder / f"{_digest(os.fsencode(path))}.pin", self.folder / str(os.getpid())
         if not pin.exists():
-            draft.write_bytes(os.fsencode(path) + b"\0" + source)
+            draft.write_bytes(os.fsencode(name) + b"\0" + source)
             with suppress(FileExistsError):
                 pin.hardlink_to(draft)
             draft.unlink()
         return pin.read_bytes().partition(b"\0")[2]
 
-    def sources(self) -> dict[str, Source]:
-        """Those that have been imported so far, by names that are the same on every machine."""
-        pins = {pin.stem: pin.read_bytes().partition(b"\0") for pin in self.folder.glob("*.pin")}
-        return {name: Source(os.fsdecode(path), _digest(source)) for name, (path, _, source) in pins.items()}
+    def version(self) -> Version:
+        """Of what has been imported so far. It holds no path, since those differ between machines."""
+        pins = (pin.read_bytes().partition(b"\0") for pin in self.folder.glob("*.pin"))
+        return sorted([os.fsdecode(name), _digest(source)] for name, _, source in pins)
+
+
+def are_mixed(earlier: Version, later: Version) -> bool:
+    """Whether each has a source for some module that the other lacks."""
+    gone = {name for name, digest in earlier if [name, digest] not in later}
+    return any(name in gone for name, digest in later if [name, digest] not in earlier)
 
 
 def _digest(data: bytes) -> str:

@@ -18,7 +18,7 @@ _WITHHELD = {"render_mode"}
 _WITHHELD_BY_GYMNASIUM = {"default_camera_config", "verbose", "main_body", "frame_skip"}
 
 
-def customized(env_id: str, kwargs: dict[str, Any], cap: int | None = None) -> EnvSpec:
+def customized(env_id: str, kwargs: dict[str, Any], cap: int) -> EnvSpec:
     """A registration of its own for one job. Gymnasium gives each instance a copy of its arguments."""
     registration = gymnasium.spec(env_id)  # unlike `gymnasium.make`, it never imports by name
     defaults = _defaults(registration) if kwargs else {}
@@ -26,7 +26,7 @@ def customized(env_id: str, kwargs: dict[str, Any], cap: int | None = None) -> E
     return replace(
         registration,
         kwargs=registration.kwargs | given,
-        max_episode_steps=cap or registration.max_episode_steps,
+        max_episode_steps=cap,
     )
 
 

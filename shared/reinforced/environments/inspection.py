@@ -12,7 +12,7 @@ from reinforced.environments.remote import Remote
 from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import Trial, with_habits
 from reinforced.forks import ForkServer
-from reinforced.spec import defaults, limits
+from reinforced.spec import limits
 from reinforced.spec.validation import Fault, SpecError, refuse
 
 _MAX_TRACEBACK = 10_000
@@ -37,7 +37,7 @@ def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
         )
         kwargs = arguments.completed(kwargs, env)
         refuse(arguments.faults(kwargs, env))
-        recipe = Recipe(env_id, kwargs, defaults.GENERAL_MAX_EPISODE_STEPS, masked=True)
+        recipe = Recipe(env_id, kwargs, None, masked=True)
         with closing(Remote(forks, env_id, lambda: None, Trial, recipe)) as trial:
             task: Task = trial.call("as_built")
             with suppress(BadValue):  # what goes wrong in an episode is for the job to report, with its log

@@ -1,6 +1,7 @@
 """One copy of a task's environment, held to Gymnasium's contract."""
 
 import math
+import operator
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import numpy as np
 from reinforced.agent.errors import BadValue, EnvError, blaming, traceback_of
 from reinforced.encoding import Array, Misfit, flat_mask, mask_in, reader, shown
 from reinforced.environments.factory import Env
+from reinforced.environments.randomness import Globals, reseed
 from reinforced.environments.task import Recipe, Task, first_of
 
 # These keep physics state across `reset`, so only a new instance repeats itself.
@@ -32,6 +34,9 @@ class Instance:
         self.read = reader(task.spaces.described()["observation_space"])
         self.seed, self.age, self.actions, self.is_fresh = 0, 0, deque[Any](maxlen=_SHOWN_ACTIONS), True
         self.env = task.recipe.make() if env is None else env
+        self.first_seed, self.episodes, habits = 0, 0, task.habits
+        self.globals = Globals(habits.global_random) if habits.global_numpy or habits.global_random else None
+        self.call = self.globals.call if self.globals else operator.call
         self.rebuilds = str(gymnasium.spec(task.id).entry_point).startswith(_REBUILT_EACH_EPISODE)
 
     @classmethod
@@ -47,15 +52,19 @@ class Instance:
         """
         self.seed, self.age = seed, 0
         self.actions.clear()
+        if self.globals:
+            self.globals.seed(seed)
         with self._blaming():
             if self.rebuilds and not self.is_fresh:
                 self.env.close()
                 self.env = self.task.recipe.make()
             if first or self.is_fresh or self.rebuilds or self.task.habits.seeded_each:
-                outcome = self.env.reset(seed=seed)
+                self.first_seed, self.episodes = seed, 1
+                outcome = self.call(self.env.reset, seed=seed)
             else:
-                _reseed(self.env.unwrapped, seed)
-                outcome = self.env.reset()
+                self.episodes += 1
+                reseed(self.env.unwrapped, seed)
+                outcome = self.call(self.env.reset)
             self.observation, self.info = first_of(self.task.id, outcome)
             self.is_fresh, self.seen = False, self.read(self.observation)
             if self.task.mask_source:
@@ -66,7 +75,7 @@ class Instance:
         self.age += 1
         self.actions.append(action)
         try:
-            self.observation, reward, terminated, truncated, self.info = self.env.step(action)
+            self.observation, reward, terminated, truncated, self.info = self.call(self.env.step, action)
             self.seen = self.read(self.observation)
             if not (isinstance(reward, float) and math.isfinite(reward)):
                 reward = _as_number(reward)
@@ -74,6 +83,8 @@ class Instance:
                 return reward, bool(terminated), bool(truncated)
             if self.task.mask_source:
                 self._read_mask()
+            elif self.task.recipe.masked is None and "action_mask" in (self.info or ()):
+                raise Misfit("info holds a mask, but had none at first; set action_mask to true, or to false")
         except (Exception, SystemExit) as error:
             if _is_old_style(error):
                 raise EnvError(
@@ -123,6 +134,10 @@ class Instance:
 
     def _fault(self, what: str, traceback: str | None = None) -> BadValue:
         when = f"step {self.age}, action {shown(self.actions[-1])}" if self.age else "reset"
+        if self.task.habits.remembers and self.episodes > 1:
+            return BadValue(
+                f"{self.task.id}{what} (seed {self.first_seed}, episode {self.episodes}, {when})", traceback
+            )
         if 0 < self.age == len(self.actions):
             actions = [np.asarray(action).tolist() for action in self.actions]
             if len(recipe := f"To repeat it, reset(seed={self.seed}) and step through {actions}") < 10_000:
@@ -132,14 +147,6 @@ class Instance:
     def close(self) -> None:
         with blaming(self.task.id):
             self.env.close()
-
-
-def _reseed(env: Any, seed: int) -> None:
-    """In place, since its parts may hold them too. `np_random` ends up as a seeded `reset` leaves it."""
-    generators = [getattr(env, "_np_random", None), *vars(env).values()]
-    distinct = {id(each): each for each in generators if isinstance(each, np.random.Generator)}
-    for index, generator in enumerate(distinct.values()):
-        generator.bit_generator.state = type(generator.bit_generator)([seed, index] if index else seed).state
 
 
 def _as_number(reward: Any) -> float:

@@ -1,12 +1,10 @@
 """The numbers in `info` at an episode's last step."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from reinforced.spec import limits
 
@@ -25,17 +23,21 @@ def numbers_in(info: Any) -> Metrics:
 def _numbers(info: Any, prefix: str, depth: int) -> Iterator[tuple[str, float]]:
     for key, value in info.items() if isinstance(info, Mapping) and depth else ():
         name = f"{prefix}{key}"
-        if isinstance(value, float | int | Real | np.bool_) or _is_one_number(value):
-            if name and len(name) <= limits.MAX_TEXT and name.isprintable():
-                with suppress(OverflowError):
-                    number = float(np.asarray(value).item() if isinstance(value, np.ndarray) else value)
-                    yield name, number if abs(number) < _LARGEST else np.nan
-        else:
+        if isinstance(value, Mapping):
             yield from _numbers(value, f"{name}.", depth - 1)
+        elif _is_one_number(value) and name and len(name) <= limits.MAX_TEXT and name.isprintable():
+            with suppress(OverflowError, TypeError, ValueError):
+                number = float(value.item() if hasattr(value, "item") else value)
+                yield name, number if abs(number) < _LARGEST else math.nan
 
 
 def _is_one_number(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf"
+    """Of Python's, NumPy's or torch's."""
+    return (
+        hasattr(value, "__float__")
+        and not isinstance(value, str)
+        and math.prod(getattr(value, "shape", ())) == 1
+    )
 
 
 def recorded(

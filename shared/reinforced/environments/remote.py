@@ -12,7 +12,7 @@ from reinforced.agent.run.heartbeat import Heartbeat
 from reinforced.forks import ForkServer, ending, flush_output, name_process
 
 _SIGN_SECONDS = 0.25
-_CLOSING_SECONDS = 0.5
+_CLOSING_SECONDS = 60
 
 
 class Remote:
@@ -54,9 +54,14 @@ class Remote:
         return self.answer()
 
     def close(self) -> None:
+        """Simulators take their time to give back files and licences."""
         self.child.hang_up()
-        self.child.exit_code(_CLOSING_SECONDS)
-        self.child.kill()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        try:
+            while self.child.exit_code(_SIGN_SECONDS) is None and time.monotonic() < deadline:
+                self.heartbeat()
+        finally:
+            self.child.kill()
 
 
 def serve(connection: Connection, kind: str, arguments: tuple[Any, ...]) -> None:

@@ -7,10 +7,14 @@ from numpy.typing import ArrayLike
 
 from reinforced.environments.metrics import Metrics, recorded
 from reinforced.outcome import Score, Statistic
-from reinforced.spec.defaults import GENERAL_MAX_EPISODE_STEPS
+from reinforced.spec import defaults
 
-# Whoever has been cut after this many steps plays no further episode, so that scoring takes bounded time.
-ENDLESS = GENERAL_MAX_EPISODE_STEPS
+_MOST_ENDLESS = 8
+
+
+def gives_up(cut: int, cap: int) -> bool:
+    """So that scoring takes bounded time, even if no episode ends."""
+    return cut >= _MOST_ENDLESS and cap >= defaults.GENERAL_MAX_EPISODE_STEPS
 
 
 def scored(returns: ArrayLike, cut: int, metrics: Sequence[Metrics], ranking: str | None = None) -> Score:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from gymnasium import Space, spaces
 from reinforced.agent.errors import EnvError
 from reinforced.agent.kernels.jit import Array
 
-# Environments write "unbounded" as a huge number too. Scaling actions to such a range would be useless.
+# Environments write "unbounded" as a huge number too, or as plus and minus a large round one.
+# Scaling actions to such a range would be useless.
 _WIDEST_RANGE = 1e15
+_STAND_INS = np.array([*(10.0**power for power in range(9, 15)), 2.0**31])
 
 
 class ActionLayout(NamedTuple):
@@ -105,11 +108,16 @@ class Spaces:
         return None if ours["action_space"] == described["action_space"] else "action_space"
 
     def layout(self) -> ActionLayout:
+        return self._layout
+
+    @cached_property
+    def _layout(self) -> ActionLayout:
         space, empty = self.action, np.zeros(0)
         if not isinstance(space, spaces.Box):
             return ActionLayout(self._options()[0].ravel().astype(np.int64), empty, empty, empty, empty)
         low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
-        bounded = (low > -_WIDEST_RANGE) & (high < _WIDEST_RANGE)
+        stands_in = np.isclose(high[:, None], _STAND_INS).any(1) & np.isclose(low, -high)
+        bounded = (low > -_WIDEST_RANGE) & (high < _WIDEST_RANGE) & ~stands_in
         lower, upper = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
         centre = np.clip((lower + upper) / 2, low, high)
         radius = np.where(upper > lower, (upper - lower) / 2, 1.0)

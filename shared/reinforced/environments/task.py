@@ -17,6 +17,8 @@ from reinforced.environments.catalogue import shipped
 from reinforced.environments.dynamics import Dynamics, compiled_form
 from reinforced.environments.spaces import Spaces, observation_keys
 from reinforced.spec import Spec
+from reinforced.spec.defaults import GENERAL_MAX_EPISODE_STEPS
+from reinforced.spec.documents import merged
 
 MaskSource = Literal["info", "observation", "method"]
 
@@ -28,6 +30,8 @@ class Habits(NamedTuple):
     remembers: bool = False  # an episode depends on those before it
     shares_process: bool = True
     publishes_mask: bool = False
+    global_numpy: bool = False  # it uses `np.random.*`
+    global_random: bool = False  # or `random.*`
 
 
 class Recipe(NamedTuple):
@@ -35,8 +39,8 @@ class Recipe(NamedTuple):
 
     id: str
     kwargs: dict[str, Any]
-    cap: int
-    masked: bool = False
+    cap: int | None  # None for the environment's own limit
+    masked: bool | None = False  # None if no mask was found
     ignored: Sequence[str] = ()
     records_metrics: bool = False
 
@@ -46,10 +50,11 @@ class Recipe(NamedTuple):
         if spec.seed is None or settings.max_episode_steps is None:
             raise ValueError("the spec is incomplete; pass it through reinforced.agent.survey.complete")
         cap, masked, ignored = settings.max_episode_steps, settings.action_mask, settings.ignored_observations
-        return cls(spec.env, spec.env_kwargs, cap, bool(masked), ignored, bool(spec.record_metrics))
+        return cls(spec.env, spec.env_kwargs, cap, masked, ignored, bool(spec.record_metrics))
 
     def registration(self) -> EnvSpec:
-        return factory.customized(self.id, self.kwargs, self.cap)
+        cap = self.cap or gymnasium.spec(self.id).max_episode_steps or GENERAL_MAX_EPISODE_STEPS
+        return factory.customized(self.id, self.kwargs, cap)
 
     def make(self) -> factory.Env:
         with blaming(self.id):
@@ -92,7 +97,12 @@ class Task:
 
     @property
     def cap(self) -> int:
-        return self.recipe.cap
+        return self.recipe.cap or self.own_limit or GENERAL_MAX_EPISODE_STEPS
+
+    def with_arguments(self, changes: dict[str, Any]) -> Recipe:
+        """A limit that is the environment's own may depend on them."""
+        cap = None if self.cap == self.own_limit else self.cap
+        return self.recipe._replace(kwargs=merged(self.recipe.kwargs, changes), cap=cap)
 
     @property
     def masked(self) -> bool:

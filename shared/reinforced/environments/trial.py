@@ -1,20 +1,23 @@
 """Finds out an environment's habits by playing a few steps, in a process that is thrown away afterwards."""
 
-import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from reinforced.agent.errors import EnvError
 from reinforced.agent.run.heartbeat import Heartbeat
+from reinforced.environments import fingerprint
 from reinforced.environments.catalogue import shipped
 from reinforced.environments.instance import Instance
+from reinforced.environments.randomness import WatchedGlobals
 from reinforced.environments.remote import Remote
-from reinforced.environments.task import Recipe, Task
+from reinforced.environments.task import Habits, Recipe, Task
 from reinforced.forks import ForkServer
 
 _SHARING_STEPS = 16
@@ -47,88 +50,78 @@ def with_habits(trial: Remote) -> Task:
     try:
         shares = trial.answer(_LEAST_PATIENCE_SECONDS + 5 * (time.monotonic() - began))
     except (EnvError, TimeoutError):  # a second instance raised, crashed or waits for the first
+        trial.child.kill()
         shares = False
     return replace(task, habits=task.habits._replace(shares_process=shares))
 
 
 class Trial:
     def __init__(self, recipe: Recipe, heartbeat: Heartbeat) -> None:
-        self.heartbeat, self.first = heartbeat, _build(recipe, seed=0)
-        self.task = self.first.task
-        self.undisturbed: Trace = []
+        self.heartbeat, self.first = heartbeat, _build(recipe)
+        self.task, self.saw_mask = self.first.task, self.first.task.habits.publishes_mask
+        self.undisturbed: list[Trace] = []
 
     def as_built(self) -> Task:
         return self.task
 
-    def _note(self, **habits: bool) -> None:
-        self.task = replace(self.task, habits=self.task.habits._replace(**habits))
-
     def alone(self) -> Task:
         """With all of its habits that one instance shows."""
         with closing(self.first) as instance:
-            self.undisturbed = self._play(instance, 1, _SHARING_STEPS)
+            self.undisturbed = list(islice(self._endlessly(instance, 1), _SHARING_STEPS))
+            seeded_each = self._needs_seeds(instance)
+            remembers = not seeded_each and self._second(instance, False) != self._second(instance, True)
+        assert isinstance(instance.globals, WatchedGlobals)
+        habits = Habits(seeded_each, remembers, True, self.saw_mask, *instance.globals.used)
+        return replace(self.task, habits=habits)
 
-            def second_episode(seeded: bool) -> Trace:
-                self._play(instance, 2, _SEEDING_STEPS)
-                return self._play(instance, 3, _SEEDING_STEPS, first=seeded)
+    def _needs_seeds(self, instance: Instance) -> bool:
+        """Some make a new generator in every `reset`: without a seed, from chance or from a constant."""
+        opening = partial(self._opening, instance)
+        seeded, unseeded, following = opening(2, True), opening(3, False), opening(4, False)
+        if unseeded == following:
+            return seeded != opening(3, True)
+        return seeded == opening(2, True) and unseeded != opening(3, False)
 
-            if (unseeded := second_episode(False)) != (seeded := second_episode(True)):
-                # Some make a new generator in every `reset`, and so repeat themselves only with a seed.
-                needs_seed = unseeded != second_episode(False) and seeded == second_episode(True)
-                self._note(seeded_each=needs_seed, remembers=not needs_seed)
-        return self.task
+    def _second(self, instance: Instance, seeded: bool) -> Trace:
+        self._opening(instance, 2, True)
+        return [self._opening(instance, 3, seeded), fingerprint.of_instance(instance.env)]
 
     def shares_process(self) -> bool:
         """Whether an instance plays the same with another beside it. If that cannot be told, it does not."""
-        recipe = self.task.recipe
-        with closing(_build(recipe, seed=0)) as instance, closing(_build(recipe, seed=1)) as other:
-            generator = np.random.default_rng(4)
-            other.reset(4)
+        with closing(_build(self.task.recipe)) as instance, closing(_build(self.task.recipe)) as other:
+            pairs = zip(self._endlessly(instance, 1), self._endlessly(other, 100), strict=True)
+            trace, common = [], []
+            for step, _ in islice(pairs, _SHARING_STEPS):
+                trace.append(step)
+                if len(trace) % 5 == 1:
+                    common.append(fingerprint.of_classes(instance.env))
+        return trace == self.undisturbed and all(each == common[0] for each in common)
 
-            def disturb() -> None:
-                drawn = np.random.get_state(), random.getstate()
-                self._step(other, generator)
-                np.random.set_state(drawn[0])
-                random.setstate(drawn[1])
+    def _opening(self, instance: Instance, seed: int, seeded: bool) -> Trace:
+        return list(islice(self._episode(instance, seed, seeded, actions=0), _SEEDING_STEPS))
 
-            return self._play(instance, 1, _SHARING_STEPS, between=disturb) == self.undisturbed
+    def _endlessly(self, instance: Instance, first_seed: int) -> Iterator[Trace]:
+        for seed in count(first_seed):
+            yield from self._episode(instance, seed, True, actions=seed)
 
-    def _play(
-        self, instance: Instance, seed: int, steps: int, first: bool = True, between: Heartbeat = lambda: None
-    ) -> Trace:
-        generator = np.random.default_rng(seed)
-        _seed_globals(seed)
-        instance.reset(seed, first)
-        trace: Trace = [instance.seen.tobytes()]
-        for _ in range(steps):
-            between()
-            trace.append(self._step(instance, generator))
-        return trace
-
-    def _step(self, instance: Instance, generator: np.random.Generator) -> Trace:
-        self.heartbeat()
-        if instance.mask is not None:
-            self._note(publishes_mask=True)
-        reward, terminated, truncated = instance.step(
-            self.task.spaces.random_action(generator, instance.mask)
-        )
-        outcome = [instance.seen.tobytes(), reward, terminated, truncated]
-        if terminated or truncated:
-            instance.reset(int(generator.integers(2**32)), first=True)
-        return outcome
+    def _episode(self, instance: Instance, seed: int, seeded: bool, actions: int) -> Iterator[Trace]:
+        generator, ends = np.random.default_rng(actions), [False]
+        instance.reset(seed, seeded)
+        while not any(ends):
+            self.heartbeat()
+            before, self.saw_mask = instance.seen.tobytes(), self.saw_mask or instance.mask is not None
+            reward, *ends = instance.step(self.task.spaces.random_action(generator, instance.mask))
+            yield [before, instance.seen.tobytes(), reward, ends]
 
     def close(self) -> None:
         """`alone` closes the first instance."""
 
 
-def _build(recipe: Recipe, seed: int) -> Instance:
-    _seed_globals(seed)
-    instance = Instance.first(recipe)
-    instance.task = replace(instance.task, habits=instance.task.habits._replace(seeded_each=False))
+def _build(recipe: Recipe) -> Instance:
+    """Seeded once, as is the convention, and with global generators of its own that tell if they are used."""
+    watched = WatchedGlobals()
+    first: Instance = watched.call(Instance.first, recipe)
+    habits = first.task.habits._replace(seeded_each=False)
+    instance = Instance(replace(first.task, habits=habits), first.env)
+    instance.globals, instance.call, watched.used = watched, watched.call, (False, False)
     return instance
-
-
-def _seed_globals(seed: int) -> None:
-    """Drawing from the global generators is no sign of shared state."""
-    np.random.seed(seed)
-    random.seed(seed)

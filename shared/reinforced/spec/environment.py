@@ -47,11 +47,18 @@ def held_out(asked: Values, env: EnvInfo, kwargs: Values, look_up: LookUp) -> Va
 
 
 def settings(values: Values, env: EnvInfo) -> Values:
+    """`action_mask` stays null where none was found, so that the job speaks up if one appears later."""
     masked = values["action_mask"]
+    if masked is None and (env.action_mask or not _may_have_mask(env)):
+        masked = env.action_mask and env.is_own
     return {
-        "action_mask": env.action_mask and env.is_own if masked is None else masked,
+        "action_mask": masked,
         "ignored_observations": sorted({*values["ignored_observations"], *env.unreadable}),
     }
+
+
+def _may_have_mask(env: EnvInfo) -> bool:
+    return env.is_own and not (env.is_continuous or env.compiled)
 
 
 def records_metrics(asked: bool | None, metric: str | None, env: EnvInfo) -> bool:
@@ -60,7 +67,7 @@ def records_metrics(asked: bool | None, metric: str | None, env: EnvInfo) -> boo
 
 def faults(spec: Spec, env: EnvInfo) -> Iterator[Fault]:
     settings, evaluation = spec.hyperparameters, spec.evaluation
-    if settings.action_mask and not env.action_mask:
+    if settings.action_mask and not (env.action_mask or _may_have_mask(env)):
         message = f"{env.id} publishes no action mask; leave it out"
         yield Fault(field="hyperparameters.action_mask", value=True, message=message)
     for key in sorted({*settings.ignored_observations} - {*env.observation_keys}):
@@ -74,6 +81,15 @@ def faults(spec: Spec, env: EnvInfo) -> Iterator[Fault]:
     if evaluation.direction == "minimize" and not evaluation.metric:
         message = "needs evaluation.metric, since training always maximises the return"
         yield Fault(field="evaluation.direction", value="minimize", message=message)
+
+
+def inherited_limit(parent: Spec, kwargs: Values, look_up: LookUp) -> int | None:
+    """None if it was the environment's own, which may depend on the arguments."""
+    limit = parent.hyperparameters.max_episode_steps
+    with suppress(SpecError):
+        if kwargs != parent.env_kwargs and limit == look_up(parent.env, parent.env_kwargs).max_episode_steps:
+            return None
+    return limit
 
 
 def misfits(spec: Spec, env: EnvInfo, parent: Spec, look_up: LookUp) -> Iterator[Fault]:

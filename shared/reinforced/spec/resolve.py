@@ -45,6 +45,8 @@ def resolve(request: Spec | Values, look_up: LookUp | None = None, parent: Spec 
             "initial_std": None,
             "ignored_observations": parent.hyperparameters.ignored_observations,
         }
+    if parent and inherited["max_episode_steps"]:
+        inherited["max_episode_steps"] = environment.inherited_limit(parent, env_kwargs, look_up)
     if request.preset:
         # Naming a preset asks for its algorithm, so a setting that it has no use for is a contradiction.
         wanted = {name: inherited[name] for name in ("baseline", "returns", "update")} | wanted

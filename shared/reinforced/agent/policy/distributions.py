@@ -1,4 +1,4 @@
-"""Distributions over actions, one for each step of a batch. torch's own cost several times as much."""
+"""Distributions over actions, one for each step of a batch. Unlike torch's own, they check no arguments."""
 
 import math
 from dataclasses import dataclass

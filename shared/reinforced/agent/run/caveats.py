@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from reinforced.agent.run.scoreboard import Scoreboard
 from reinforced.outcome import Caveat, Score, Scores
-from reinforced.spec import Spec, limits
-from reinforced.spec.defaults import GENERAL_MAX_EPISODE_STEPS
+from reinforced.spec import Spec, defaults, limits
 
 
 def caveats(spec: Spec, board: Scoreboard, scores: Scores, discrete: bool) -> Iterator[Caveat]:
     if not spec.evaluate_only:
         yield from _of_training(spec, board, scores, discrete)
     score: Score = getattr(scores, spec.evaluation.mode)
-    if score.cut and spec.hyperparameters.max_episode_steps == GENERAL_MAX_EPISODE_STEPS:
+    if score.cut and spec.hyperparameters.max_episode_steps == defaults.GENERAL_MAX_EPISODE_STEPS:
         message = (
             f"{score.cut:,} of {score.episodes:,} evaluation episodes had not ended after "
-            f"{GENERAL_MAX_EPISODE_STEPS:,} steps; set max_episode_steps to the length that you mean"
+            f"{defaults.GENERAL_MAX_EPISODE_STEPS:,} steps, and scoring stops after a few such; "
+            "set max_episode_steps to the length that you mean"
         )
         yield Caveat(code="episodes_cut", message=message)
     if scores.ranking(spec.evaluation) is None:

@@ -24,9 +24,10 @@ class Contenders:
     def winner(self, last: FrozenPolicy, examiner: Examiner, on_target: bool) -> FrozenPolicy:
         """Successive halving: in each round those that are left share one evaluation's episodes.
 
-        A tie goes to the later policy. A run that has reached its target has no use for the earlier ones.
+        A tie goes to the later policy. The earlier ones sit out if the run has reached its target, or if
+        it has too few episodes for a training mean, since then playing them would take longer than it did.
         """
-        left = [last, *([self.best] if self.best else []), *([] if on_target else reversed(self.earlier))]
+        left = [last, self.best, *([] if on_target else reversed(self.earlier))] if self.best else [last]
         while len(left) > 1:
             episodes = examiner.settings.episodes
             each = min(episodes, max(episodes // len(left), _LEAST_EPISODES))

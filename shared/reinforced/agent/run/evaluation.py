@@ -11,7 +11,7 @@ from reinforced.agent.kernels.rng import Purpose, keys
 from reinforced.agent.rollouts.choice import Runner, Runners, share_out
 from reinforced.agent.rollouts.steps import RUNNING, TRUNCATED
 from reinforced.agent.run.frozen import FrozenPolicy
-from reinforced.environments.scoring import ENDLESS, scored
+from reinforced.environments.scoring import gives_up, scored
 from reinforced.environments.task import Task
 from reinforced.outcome import Score, Scores
 from reinforced.spec import Evaluation
@@ -46,21 +46,25 @@ class Examiner:
         return score.mean_of(self.settings.metric)
 
     def merit(self, policy: FrozenPolicy, episodes: int) -> float:
-        """More is better."""
-        score = self.ranking(policy, episodes)
+        """More is better. A policy under which the environment fails has none."""
+        try:
+            score = self.ranking(policy, episodes)
+        except EnvError:
+            self.close()
+            score = None
         return -math.inf if score is None else score * self.settings.sign
 
     def _score(self, actor: Actor, greedy: bool, episodes: int) -> Score:
         runner, quota = self._at_the_start(), share_out(episodes, len(self.keys))
         returns, metrics, cuts = [], [], 0
-        while quota.any():
+        while quota.any() and not gives_up(cuts, self.task.cap):
             steps = runner.run(actor, quota, greedy)
             ended = (steps.ends != RUNNING) & (np.arange(_HORIZON) < steps.count[:, None])
             cut = ended & (steps.ends == TRUNCATED) & (steps.ages + 1 >= self.task.cut_at)
             returns.append(steps.totals[ended])
             metrics += [runner.metrics[slot] for slot in sorted(runner.metrics)]
             cuts += int(cut.sum())
-            quota = steps.quota * ~(cut.any(1) & (self.task.cap >= ENDLESS))
+            quota = steps.quota.copy()
         return scored(np.concatenate(returns), cuts, metrics, self.settings.metric)
 
     def _at_the_start(self) -> Runner:

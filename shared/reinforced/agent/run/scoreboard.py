@@ -52,6 +52,7 @@ class Scoreboard:
     reached_score: bool = False
     steps_to_target: int | None = None
     restarted_episodes: int = 0
+    longest_episode: int = 0
 
     def record(self, batch: Batch, entropy: float, metrics: dict[int, Metrics], ranking: str | None) -> Array:
         """Count one update, and list its episodes in the order in which they finished."""
@@ -66,6 +67,7 @@ class Scoreboard:
         self.first_entropy = self.first_entropy or entropy
         self.certain_updates += entropy < _CERTAIN * self.first_entropy
         if len(episodes):
+            self.longest_episode = max(self.longest_episode, int(episodes["length"].max()))
             self.counts.append(len(episodes))
             self.sums.append(float(episodes["return"].sum()))
             self.squares.append(float(episodes["return"] @ episodes["return"]))
