@@ -24,6 +24,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import flask
+import gymnasium
 import numpy as np
 import psutil
 import sqlalchemy as sa
@@ -85,8 +86,8 @@ def part(service: Service, module: str) -> list[psutil.Process]:
 
 
 def megabytes(processes: list[psutil.Process]) -> float:
-    """Resident memory, with a page that several of them share counted for each."""
-    return sum(process.memory_info().rss for process in processes) / 2**20
+    """Resident memory, with a page that processes share divided between them."""
+    return sum(process.memory_full_info().pss for process in processes) / 2**20
 
 
 def latency(scale: float) -> Iterator[Figure]:
@@ -102,6 +103,23 @@ def latency(scale: float) -> Iterator[Figure]:
         count = max(int(200 * scale), 20)
         rate = count / seconds(lambda: run_all(service, [BRIEF] * count))
         yield Figure("minimal jobs on one slot", rate, "jobs/s", at_least=10)
+
+
+def fresh_process(scale: float) -> Iterator[Figure]:
+    """One class under Gymnasium's id, which the warm trainer runs, and under an operator's."""
+    entry = gymnasium.spec("Blackjack-v1").entry_point
+    with TemporaryDirectory() as folder:
+        Path(folder, "twin.py").write_text(f"import gymnasium\ngymnasium.register('Twin-v0', {entry!r})")
+        for cores in 1, 2:
+            with Service(folder, {"PYTHONPATH": folder}, env_modules="twin", cores=cores) as service:
+                spec = service.run({"env": "Blackjack-v1", "stop": {"max_steps": 1}})["spec"]
+                warm, fresh = (
+                    seconds(partial(run_all, service, [spec | {"env": env, "env_kwargs": {}}]), 15)
+                    for env in ("Blackjack-v1", "Twin-v0")
+                )
+                yield Figure(
+                    f"what a fresh process adds to a job, on {cores} cores", fresh - warm, "s", at_most=0.3
+                )
 
 
 def slots(scale: float) -> Iterator[Figure]:
@@ -364,7 +382,9 @@ def load(scale: float) -> Iterator[Figure]:
             yield Figure("  API process at its largest", peak, "MB", at_most=200)
 
 
-SECTIONS = {section.__name__: section for section in (latency, slots, stopping, api, load, memory)}
+SECTIONS = {
+    section.__name__: section for section in (latency, fresh_process, slots, stopping, api, load, memory)
+}
 
 
 def main() -> None:

@@ -22,7 +22,9 @@ _SKIPPED = ModuleType, type, gymnasium.Env, gymnasium.Space, gymnasium.envs.regi
 def of_instance(env: Env) -> list[Any]:
     """Its own attributes and its wrappers', apart from the seed that Gymnasium notes."""
     layers = [*wrappers(env), env.unwrapped]
-    return _flat([{key: value for key, value in vars(each).items() if key != "_np_random_seed"} for each in layers])
+    return _flat(
+        [{key: value for key, value in vars(each).items() if key != "_np_random_seed"} for each in layers]
+    )
 
 
 def of_classes(env: Env) -> list[Any]:
