@@ -53,6 +53,11 @@ def test_jobs_histories_policies_and_checkpoints_still_open(archive, tmp_path):
                 content = service.download(job["id"], f"artifacts/{artifact['name']}")
                 assert hashlib.sha256(content).hexdigest() == artifact["sha256"]
 
+        if archive.name >= "0.3":
+            [point] = service.get(f"/v1/jobs/{of_sweep['id']}/episodes", points=1)["items"]
+            assert point["metrics"] == {"reward_survive": 0}
+            assert service.get(f"/v1/jobs/{finished['id']}/logs")["items"][-1]["text"].startswith("succeeded")
+
         assert finished["spec"]["hyperparameters"]["max_kl"] is None
         first, *_, last = service.fingerprint(unfinished["id"])["updates"]
         assert 0 < first["entropy"] < math.log(4)

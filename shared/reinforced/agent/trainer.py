@@ -39,7 +39,7 @@ from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied
 from reinforced.forks import ForkServer
 from reinforced.outcome import Progress, Result, StopReason, UpdateMetrics
-from reinforced.spec import Spec, defaults
+from reinforced.spec import Hyperparameters, Spec, defaults
 from reinforced.spec.validation import suggest
 
 
@@ -62,13 +62,6 @@ class Trainer:
         assert spec.seed is not None
         self.seed, self.device, self.scoreboard = spec.seed, devices.named(spec.device), Scoreboard()
         self.kept: FrozenPolicy | None = None
-        if settings.steps_per_update:
-            horizon = settings.steps_per_update // settings.num_envs
-            self.quota = np.full(settings.num_envs, horizon)
-        else:
-            self.quota = share_out(settings.episodes_per_update or 1, settings.num_envs)
-            horizon = int(self.quota[0]) * (recipe.cap or 0)
-
         with ExitStack() as stack:
             self.runners = stack.enter_context(closing(Runners(cores, heartbeat, forks)))
             self.task = studied(recipe, self.runners.forks, heartbeat)
@@ -76,6 +69,7 @@ class Trainer:
             with our_settings():
                 self.learner = Learner(settings, self.task.spaces, self.seed, self.device, heartbeat)
             self.contenders = Contenders(self.learner.policy.freeze())
+            self.quota, horizon = _batch_shape(settings, self.task.cap)
             lanes = keys(self.seed, Purpose.TRAINING, settings.num_envs)
             self.runner = stack.enter_context(
                 closing(self.runners.open(self.task, lanes, horizon, self.device))
@@ -242,6 +236,15 @@ class Trainer:
             arrays["std"] = np.full_like(arrays["std"], settings.initial_std)
         self.contenders.proven = replace(self.contenders.proven, arrays=arrays)
         learner.policy.thaw(self.contenders.proven)
+
+
+def _batch_shape(settings: Hyperparameters, cap: int) -> tuple[Array, int]:
+    """How many episodes each lane may finish, and how many steps it may take."""
+    if settings.steps_per_update:
+        horizon = settings.steps_per_update // settings.num_envs
+        return np.full(settings.num_envs, horizon), horizon
+    quota = share_out(settings.episodes_per_update or 1, settings.num_envs)
+    return quota, int(quota[0]) * cap
 
 
 @cache

@@ -79,7 +79,9 @@ class Trial:
         opening = partial(self._opening, instance)
         seeded, unseeded, following = opening(2, True), opening(3, False), opening(4, False)
         if unseeded == following:
-            return seeded != opening(3, True)
+            state = fingerprint.of_instance(instance.env)
+            stands_still = opening(5, False) == unseeded and fingerprint.of_instance(instance.env) == state
+            return stands_still and seeded != opening(3, True)
         return seeded == opening(2, True) and unseeded != opening(3, False)
 
     def _second(self, instance: Instance, seeded: bool) -> Trace:
