@@ -1,6 +1,7 @@
 """Scores policies on episodes that training never saw."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -80,4 +81,5 @@ class Examiner:
     def close(self) -> None:
         runner, self.runner = self.runner, None
         if runner:
-            runner.close()
+            with suppress(EnvError):  # an environment that fails only as it closes does not undo the run
+                runner.close()
