@@ -68,7 +68,8 @@ def exact_score(policy: ExportedPolicy, env: Any) -> float:
     states = int(env.observation_space.n)
     rewards, onward = np.zeros(states), np.zeros((states, states))
     for state in range(states):
-        for chance, successor, reward, terminated in env.P[state][policy.act(state)]:
+        mask = env.action_mask(state) if policy.description["action_mask"] else None
+        for chance, successor, reward, terminated in env.P[state][policy.act(state, action_mask=mask)]:
             rewards[state] += chance * reward
             onward[state, successor] += chance * (not terminated)
     values = np.zeros(states)
