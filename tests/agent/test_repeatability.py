@@ -1,8 +1,8 @@
 """One spec gives one run: whatever ran before, however often it is resumed, on any number of cores."""
 
 import time
+from itertools import islice
 
-import islice
 import pytest
 import torch
 
