@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 UNREPEATABLE = """
-import random
+import time
 import gymnasium
 from gymnasium.envs.classic_control import CartPoleEnv
 
 class Moody(CartPoleEnv):
     def step(self, action):
         observation, reward, *rest = super().step(action)
-        return observation, random.random(), *rest
+        return observation, time.time(), *rest
 
 gymnasium.register("Moody-v0", Moody, max_episode_steps=50)
 """
