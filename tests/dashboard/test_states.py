@@ -16,7 +16,7 @@ def start_sweep(service, request):
 
 
 def test_a_job_with_warnings_does_not_look_like_a_plain_success(page, service):
-    stop = {"max_steps": 20_000, "target_return": 490}
+    stop = {"max_steps": 20_000, "target_return": 501}  # more than there is
     settings = {"optimizer": "adam", "learning_rate": 10}
     job = service.run(TINY | {"seed": 1, "hyperparameters": settings, "stop": stop})
     page.goto(f"/#/jobs/{job['id']}")
