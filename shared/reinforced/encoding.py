@@ -116,7 +116,7 @@ def _numbers(space: dict[str, Any], name: str) -> Reader:
                     f"the {name} holds {values[changed][0]!s}, which its space's dtype, {dtype}, cannot; "
                     "give the space the dtype float32"
                 )
-        return values
+        return values if space["type"] == "Box" else values.ravel()
 
     return read
 

@@ -40,7 +40,7 @@ class Toy(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.observation_space.seed(int(self.np_random.integers(2**32)))
+        self.observation_space.seed(seed)
         self.t, self.actions = 0, []
         return self.see(self), self.info(self)
 

@@ -150,7 +150,8 @@ class Trainer:
 
     def _evaluate_if_due(self, new_steps: int) -> float | None:
         board, settings, target = self.scoreboard, self.spec.evaluation, self.spec.stop.target_score
-        if not settings.every_steps or board.steps % settings.every_steps >= new_steps:
+        is_last_chance = target is not None and self.stop_reason
+        if not (is_last_chance or (settings.every_steps and board.steps % settings.every_steps < new_steps)):
             return None
         board.score = score = self.monitor.ranking(self.learner.policy.freeze(), settings.episodes)
         if score is not None and target is not None and score * settings.sign >= target * settings.sign:

@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from types import ModuleType
 from typing import Any
@@ -53,8 +54,9 @@ def _leaves(value: Any, depth: int) -> Iterator[Any]:
             islice(value.values() if isinstance(value, dict) else value, _ITEMS if depth else 0)
         ):
             yield from _leaves(item, depth - 1)
-    elif depth and _holds_state(value):
-        yield from _leaves(vars(value), depth - 1)
+    elif depth:
+        with suppress(Exception):  # a C library's objects may raise at the mildest question
+            yield from _leaves(vars(value), depth - 1) if _holds_state(value) else ()
 
 
 def _holds_state(value: Any) -> bool:
