@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from reinforced.agent.errors import Diverged, EnvError
+from reinforced.agent.errors import Diverged, EnvError, tail
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.run.checkpoint import Checkpoint
 from reinforced.agent.run.scoreboard import widened
@@ -157,18 +157,16 @@ class _Recorder:
 
 
 def _explain(error: Exception) -> JobError:
-    message = _printable(str(error))
+    message = tail(str(error), _MAX_ERROR_CHARACTERS)
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or isinstance(error.__cause__, MemoryError):
         return JobError(code="out_of_memory", message=f"the job ran out of memory: {message}")
     if isinstance(error, EnvError):
         return JobError(
-            code="env_error", message=message, traceback=error.traceback and _printable(error.traceback)
+            code="env_error",
+            message=message,
+            traceback=error.traceback and tail(error.traceback, _MAX_ERROR_CHARACTERS),
         )
     if isinstance(error, Diverged):
         return JobError(code="diverged", message=message)
-    trace = _printable("".join(traceback.format_exception(error)))
+    trace = tail("".join(traceback.format_exception(error)), _MAX_ERROR_CHARACTERS)
     return JobError(code="internal", message=f"{type(error).__name__}: {message}", traceback=trace)
-
-
-def _printable(text: str) -> str:
-    return text[-_MAX_ERROR_CHARACTERS:].encode(errors="replace").decode()

@@ -27,6 +27,11 @@ class BadValue(EnvError):
     """The environment is written to Gymnasium's interface, but went wrong in an episode."""
 
 
+def tail(text: str, characters: int) -> str:
+    """The end of an error's text, without the lone surrogates that could be neither stored nor sent."""
+    return text[-characters:].encode(errors="replace").decode()
+
+
 def traceback_of(error: BaseException) -> str:
     """From the first frame that is not part of the machinery that called the environment."""
     first = error.__traceback__

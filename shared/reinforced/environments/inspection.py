@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from reinforced.agent.errors import BadValue, EnvError, blaming
+from reinforced.agent.errors import BadValue, EnvError, blaming, tail
 from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.environments.remote import Remote
@@ -15,15 +15,16 @@ from reinforced.forks import ForkServer
 from reinforced.spec import limits
 from reinforced.spec.validation import Fault, SpecError, refuse
 
-_MAX_TRACEBACK = 10_000
+_MAX_CHARACTERS = 10_000
 
 
 class Unfit(SpecError):
     """The request is in order, but the environment is not."""
 
     def __init__(self, env_id: str, error: EnvError) -> None:
-        trace = error.traceback and _as_text(error.traceback)
-        super().__init__([Fault(field="env", value=env_id, message=_as_text(str(error)), traceback=trace)])
+        trace = error.traceback and tail(error.traceback, _MAX_CHARACTERS)
+        message = tail(str(error), _MAX_CHARACTERS)
+        super().__init__([Fault(field="env", value=env_id, message=message, traceback=trace)])
 
 
 def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
@@ -45,10 +46,6 @@ def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
     except EnvError as error:
         raise Unfit(env_id, error) from None
     return _described(task, env)
-
-
-def _as_text(text: str) -> str:
-    return text[-_MAX_TRACEBACK:].encode(errors="replace").decode()
 
 
 def _described(task: Task, env: EnvInfo) -> EnvInfo:
