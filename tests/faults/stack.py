@@ -33,13 +33,13 @@ def running_stack(folder, workers, **settings):
             "environment": seaweedfs.aws,
             "database_url": postgresql.wait_until_ready().create_database(),
             "broker_url": redis.url,
-            "artifacts_url": seaweedfs.create_prefix(),
+            "artifacts_url": seaweedfs.wait_until_ready().create_prefix(),
             "token": "a-token-for-the-fault-run",
             "cores": 1,
         }
         migrate(**options)
         ledger = Ledger(options["database_url"])
         api, fleet = launch(Api(**options)), [launch(Worker(**options)) for _ in range(workers)]
-        for process in redis, seaweedfs, api, *fleet:
+        for process in redis, api, *fleet:
             process.wait_until_ready()
         yield Stack(postgresql, redis, seaweedfs, api, fleet, ledger, options["artifacts_url"])
