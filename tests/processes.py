@@ -173,6 +173,10 @@ class Api(Reinforced):
     def token(self):
         return self.environment.get("REINFORCED_TOKEN") or (self.data_dir / "token").read_text().strip()
 
+    @property
+    def admin_token(self):
+        return (self.data_dir / "admin-token").read_text().strip()
+
     def is_ready(self):
         with suppress(httpx.TransportError):
             if self.http.get("/readyz", timeout=5).is_success:

@@ -2,11 +2,13 @@
 
 from functools import cache
 
+from reinforced.environments.catalogue import is_bundled
 from reinforced.resources import FINISHED
 from reinforced.spec import Spec
 from reinforced.spec.resolve import resolve
 from reinforced.spec.validation import SpecError
 from reinforced.store import jobs, lifecycle
+from reinforced_api import auth
 from reinforced_api.context import context
 from reinforced_api.environments import Environments
 
@@ -20,6 +22,9 @@ class Admission:
 
     def admit(self, request: Spec) -> Spec:
         parent = None if request.from_job is None else self._parent(request.from_job)
+        # Naming a bundle runs it, with arguments and a class of the caller's choosing.
+        if request.code or (parent and parent.code and is_bundled(request.env or parent.env)):
+            auth.require("code")
         spec = resolve(request, self._environments.look_up, parent)
         limit = context().settings.max_job_seconds
         if (spec.stop.max_seconds or 0) > limit:

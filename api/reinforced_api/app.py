@@ -8,7 +8,7 @@ from flask import Flask, Response
 from werkzeug.routing import BaseConverter
 
 from reinforced import queue
-from reinforced.settings import Settings
+from reinforced.settings import Settings, read_token
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
 from reinforced_api import auth, dashboard, openapi, problems
@@ -44,7 +44,7 @@ def create_app(
         downloads=threading.BoundedSemaphore(MAX_DOWNLOADS),
         awaited_workers=awaited_workers,
     )
-    auth.register(app, token)
+    auth.register(app, token, read_token(settings.admin_token_file))
     problems.register(app)
 
     app.url_map.converters["default"] = _Printable

@@ -12,13 +12,18 @@ MAX_NESTING = 16
 _TOO_DEEP = f"the body nests more than {MAX_NESTING} levels deep"
 
 
+def read_body(most_bytes: int) -> bytes:
+    too_large = RequestEntityTooLarge(f"the body is over the limit of {most_bytes:,} bytes")
+    if (request.content_length or 0) > most_bytes:
+        raise too_large
+    request.max_content_length = most_bytes + 1  # a chunked body gives no length ahead
+    if len(data := request.get_data(cache=False)) > most_bytes:
+        raise too_large
+    return data
+
+
 def read_json() -> Any:
-    too_large = RequestEntityTooLarge(f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
-    if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise too_large
-    request.max_content_length = MAX_BODY_BYTES + 1  # a chunked body gives no length ahead
-    if len(data := request.get_data()) > MAX_BODY_BYTES:
-        raise too_large
+    data = read_body(MAX_BODY_BYTES)
     try:
         document = json.loads(data, object_pairs_hook=_without_repeats)
         _check(document, depth=1)

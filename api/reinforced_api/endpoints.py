@@ -1,6 +1,6 @@
 """Routes declared by their signatures, which give both the validation and the OpenAPI document.
 
-A view may take `query` and `body`, each annotated with a model, and `idempotency_key`.
+A view may take `query` and `body`, each annotated with a model, `idempotency_key`, and a bundle as `upload`.
 It returns a model, which is sent as JSON, or a Response, or None.
 """
 
@@ -13,8 +13,11 @@ from typing import Any, TypeVar, get_type_hints
 from flask import Response, request
 from pydantic import BaseModel, ConfigDict
 
+from reinforced.resources import Right
 from reinforced.spec.validation import SpecError, parse
+from reinforced_api import auth
 from reinforced_api.bodies import read_json
+from reinforced_api.uploads import read_bundle
 
 View = TypeVar("View", bound=Callable[..., BaseModel | Response | None])
 
@@ -39,6 +42,7 @@ class Endpoint:
     rule: str
     view: Callable[..., Any]
     status: int
+    needs: Sequence[Right]
     media_types: Sequence[str]
     errors: Sequence[int]
     location: str | None
@@ -48,12 +52,16 @@ class Endpoint:
         return get_type_hints(self.view)
 
     def answer(self, **arguments: Any) -> Response:
+        if self.needs:
+            auth.require(*self.needs)
         if "query" in self.hints:
             arguments["query"] = parse(self.hints["query"], _query_string())
         if "idempotency_key" in self.hints:
             arguments["idempotency_key"] = _idempotency_key()
         if "body" in self.hints:
             arguments["body"] = parse(self.hints["body"], read_json())
+        if "upload" in self.hints:
+            arguments["upload"] = read_bundle()
         result = self.view(**arguments)
         if isinstance(result, Response):
             return result
@@ -62,7 +70,7 @@ class Endpoint:
         body = result.encoded if isinstance(result, SharedAnswer) else result.model_dump_json()
         response = Response(body, self.status, content_type="application/json")
         if self.location:
-            response.location = self.location.format(id=result.id)
+            response.location = self.location.format_map(vars(result))
         return response
 
 
@@ -78,15 +86,21 @@ class Routes:
         route: str,
         status: int = 200,
         *,
+        needs: Sequence[Right] = (),
         media_types: Sequence[str] = (),
         errors: Sequence[int] = (),
         location: str | None = None,
     ) -> Callable[[View], View]:
-        """`errors` lists only those that the route and the signature do not imply."""
+        """Any one of the rights in `needs` will do. Without them, GET needs `read` and the rest `train`.
+
+        `errors` lists only those that the route and the signature do not imply.
+        """
 
         def declare(view: View) -> View:
             method, rule = route.split()
-            self.endpoints.append(Endpoint(method, rule, view, status, media_types, errors, location))
+            usual: Right = "read" if method == "GET" else "train"
+            rights = (needs or [usual]) if auth.guards(rule) else ()
+            self.endpoints.append(Endpoint(method, rule, view, status, rights, media_types, errors, location))
             return view
 
         return declare

@@ -6,13 +6,17 @@ from typing import Any
 
 from werkzeug.exceptions import ServiceUnavailable
 
-from reinforced.environments.catalogue import EnvInfo, shipped, spelt, why_unknown
+from reinforced.environments.catalogue import EnvInfo, is_bundled, shipped, spelt, why_unknown
 from reinforced.spec.validation import Fault, SpecError
-from reinforced.store import inspections, workers
+from reinforced.store import bundles, inspections, workers
 from reinforced.store.database import Database
 from reinforced.store.tables import Answer, Question
 
 MAX_INSPECTIONS = 256
+
+
+class StillBuilding(Exception):
+    """A worker is at it, and goes on for whoever asks again."""
 
 
 class Environments:
@@ -23,22 +27,39 @@ class Environments:
         self._deadline = time.monotonic() + inspections.WAIT_SECONDS
         self._found: dict[str, EnvInfo] = {}
 
-    def look_up(self, env_id: str, kwargs: dict[str, Any]) -> EnvInfo:
-        recorded = self._catalogue.get(spelt(env_id, self._catalogue) or "")
+    def look_up(self, env_id: str, kwargs: dict[str, Any], code: str | None) -> EnvInfo:
+        recorded = None if code else self._catalogue.get(spelt(env_id, self._catalogue) or "")
         if recorded and not recorded.is_own:
             return recorded
-        if (key := json.dumps([env_id, kwargs], sort_keys=True)) not in self._found:
+        if (key := json.dumps([env_id, kwargs, code], sort_keys=True)) not in self._found:
             if len(self._found) == MAX_INSPECTIONS:
                 message = (
                     f"a sweep may try {MAX_INSPECTIONS} different sets on your own environment; split it"
                 )
                 raise SpecError.at("env_kwargs", kwargs, message)
-            self._found[key] = self._inspect(recorded.id if recorded else env_id, kwargs, recorded)
+            if code:
+                self._found[key] = self._inspect_bundle(
+                    Question(env=env_id, kwargs=kwargs, code=code, for_anyone=True)
+                )
+            else:
+                self._found[key] = self._inspect(recorded.id if recorded else env_id, kwargs, recorded)
         return self._found[key]
+
+    def _inspect_bundle(self, question: Question) -> EnvInfo:
+        if known := bundles.recall(self._db, question):
+            return known
+        if not bundles.among(self._db, [question.code or ""]):
+            raise SpecError.at("code", question.code, bundles.UNKNOWN)
+        if not workers.live(self._db):
+            raise ServiceUnavailable("new code is built by a worker first, and none is running; start one")
+        if not (answer := self._ask(question)).env:
+            raise SpecError(answer.faults)
+        bundles.remember(self._db, question, answer.env)
+        return answer.env
 
     def _inspect(self, env_id: str, kwargs: dict[str, Any], recorded: EnvInfo | None) -> EnvInfo:
         answer, fleet = Answer(), [worker for worker in workers.live(self._db) if worker.inspects]
-        if fleet and ":" not in env_id and not spelt(env_id, shipped()):
+        if fleet and not is_bundled(env_id) and not spelt(env_id, shipped()):
             for_anyone = not any(env_id in worker.envs for worker in fleet)
             answer = self._ask(Question(env=env_id, kwargs=kwargs, for_anyone=for_anyone))
         if answer.env:
@@ -60,7 +81,11 @@ class Environments:
             while time.monotonic() < self._deadline:
                 time.sleep(pause := min(1.1 * pause, 0.25))
                 if answer := inspections.answer_to(self._db, number):
+                    if answer.outage:
+                        raise ServiceUnavailable(answer.outage)
                     return answer
         finally:
-            inspections.withdraw(self._db, number)
-        raise ServiceUnavailable(f"a worker is still building {question.env}; try again shortly")
+            taken = inspections.withdraw(self._db, number)
+        if taken or self._found:
+            raise StillBuilding(f"a worker is still building {question.env}; try again shortly")
+        raise ServiceUnavailable(f"no worker has begun to build {question.env}; try again shortly")

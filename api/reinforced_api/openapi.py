@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from reinforced.resources import Problem, SweepRequest
+from reinforced.resources import JobChanges, Problem, SweepRequest, TokenRequest
 from reinforced.spec import Evaluation, Hyperparameters, Spec, Stop
 from reinforced_api import auth, problems
 from reinforced_api.endpoints import IDEMPOTENCY_KEY, Endpoint, Routes
@@ -21,19 +21,24 @@ _VARIABLE = re.compile(r"<(\w+)>")
 
 _EXAMPLES: dict[type[BaseModel], Json] = {
     Spec: {"env": "CartPole-v1", "name": "first try", "stop": {"max_steps": 50_000}},
+    JobChanges: {"name": "the one to ship", "pinned": True},
+    TokenRequest: {"name": "nightly", "rights": ["train", "code"]},
     SweepRequest: {
         "base": {"env": "CartPole-v1", "stop": {"max_steps": 50_000}},
         "grid": {"hyperparameters.gamma": [0.9, 0.99]},
         "seeds": [1, 2, 3],
     },
 }
+_FILE = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"file": {"type": "array", "items": _FILE}}}
+_UPLOAD = {"application/zip": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}}
 _ABOUT_DEFAULTS = (
     "Defaults depend on the environment, on `preset` or `from_job`, and on the other fields. "
     "`POST /v1/jobs/dry-run` shows the values that a request would get."
 )
 _ABOUT_TOKEN = (
-    "Every `/v1` route needs the service's token. `reinforced token` prints it where the service runs, "
-    "and a compose stack has it in `.env`."
+    "Every `/v1` route needs a token. `reinforced token` prints the shared one where the service runs, "
+    "and a compose stack has it in `.env`. It has the rights `read` and `train`."
 )
 
 
@@ -97,25 +102,27 @@ def _operation(endpoint: Endpoint, schemas: dict[type[BaseModel], Json]) -> Json
         "description": description,
         "parameters": list(_parameters(endpoint)),
         "responses": {str(endpoint.status): success} | failures,
-        "security": [{"token": []}] if auth.guards(endpoint.rule) else [],
+        "security": [{"token": [right]} for right in endpoint.needs],
     }
     if body := endpoint.hints.get("body"):
         operation["requestBody"] = {
             "required": True,
             "content": {"application/json": {"schema": schemas[body], "example": _EXAMPLES[body]}},
         }
+    if "upload" in endpoint.hints:
+        operation["requestBody"] = {"required": True, "content": _UPLOAD}
     return operation
 
 
 def _errors(endpoint: Endpoint) -> Iterator[int]:
     yield from endpoint.errors
     if auth.guards(endpoint.rule):
-        yield from (401, 503)
+        yield from (401, 403, 503)
     if _VARIABLE.search(endpoint.rule):
         yield 404
     if "query" in endpoint.hints:
         yield 422
-    if "body" in endpoint.hints:
+    if endpoint.hints.keys() & {"body", "upload"}:
         yield from (400, 413, 422)
 
 

@@ -7,11 +7,12 @@ import structlog
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from reinforced.resources import Problem
+from reinforced.resources import STILL_BUILDING, Problem
 from reinforced.spec.validation import Fault, SpecError
 from reinforced.store import Unavailable
 from reinforced.store.history import Vanished
-from reinforced.store.lifecycle import QueueFull
+from reinforced.store.lifecycle import Pinned, QueueFull
+from reinforced_api.environments import StillBuilding
 
 log = structlog.get_logger(__name__)
 
@@ -19,8 +20,10 @@ MEDIA_TYPE = "application/problem+json"
 _RETRY_SECONDS = {429: "10", 503: "1"}
 
 
-def problem(status: int, detail: str, faults: Iterable[Fault] = ()) -> Response:
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(faults))
+def problem(status: int, detail: str, faults: Iterable[Fault] = (), kind: str = "about:blank") -> Response:
+    document = Problem(
+        type=kind, title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(faults)
+    )
     response = Response(document.model_dump_json(), status, content_type=MEDIA_TYPE)
     if status in _RETRY_SECONDS:
         response.headers["Retry-After"] = _RETRY_SECONDS[status]
@@ -35,6 +38,14 @@ def register(app: Flask) -> None:
     @app.errorhandler(QueueFull)
     def queue_full(error: QueueFull) -> Response:
         return problem(429, f"the queue is full: {error}")
+
+    @app.errorhandler(Pinned)
+    def pinned(error: Pinned) -> Response:
+        return problem(409, str(error))
+
+    @app.errorhandler(StillBuilding)
+    def still_building(error: StillBuilding) -> Response:
+        return problem(503, str(error), kind=STILL_BUILDING)
 
     @app.errorhandler(Vanished)
     def vanished(error: Vanished) -> Response:

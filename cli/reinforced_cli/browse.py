@@ -1,12 +1,13 @@
 """Commands that only look."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, get_args
 
 import click
 
 from reinforced.client import Client
-from reinforced.resources import Env, Job, Status
+from reinforced.resources import DEFAULT_OWNER, Env, Job, Status, SweepSummary
 from reinforced_cli.remote import find, with_client
 from reinforced_cli.reports import counts_text, report, settings_text, time_text
 from reinforced_cli.terminal import note, number, say, say_facts, say_json, say_table
@@ -19,36 +20,63 @@ from reinforced_cli.terminal import note, number, say, say_facts, say_json, say_
 @click.option("--sweep", metavar="ID", help="Only the jobs of this sweep.")
 @click.option("--from-job", metavar="ID", help="Only the jobs that train on from this one.")
 @click.option("--search", help="Only jobs whose name holds this, or whose id begins with it.")
+@click.option("--owner", help="Only those of the token with this name.")
+@click.option("--mine", is_flag=True, help="Only your own.")
 @click.option("--sweeps", is_flag=True, help="List sweeps, not jobs.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N")
 @with_client
-def list_(client: Client, sweeps: bool, limit: int, as_json: bool, **filters: Any) -> None:
+def list_(
+    client: Client, sweeps: bool, owner: str | None, mine: bool, limit: int, as_json: bool, **filters: Any
+) -> None:
     """List jobs or sweeps, newest first."""
     if sweeps and any(filters.values()):
         raise click.UsageError("the filters apply to jobs; leave out --sweeps")
-    found: list[Any] = list(islice(client.sweeps() if sweeps else client.jobs(**filters), limit + 1))
+    if mine and owner:
+        raise click.UsageError("give --mine or --owner, not both")
+    owner = client.me().name if mine else owner
+    listing = client.sweeps(owner=owner) if sweeps else client.jobs(owner=owner, **filters)
+    found: list[Any] = list(islice(listing, limit + 1))
     shown = found[:limit]
     if as_json:
         say_json(shown)
     elif not shown:
         note(f"No {'sweeps' if sweeps else 'jobs'} found.")
     elif sweeps:
-        say_table(
-            ["ID", "STATUS", "ENV", "JOBS", "CREATED", "NAME"],
-            ([s.id, s.status, s.env, counts_text(s), time_text(s.created_at), s.name] for s in shown),
-        )
+        _say_listing(["ID", "STATUS", "ENV", "JOBS", "CREATED"], shown, _sweep_cells)
     else:
-        say_table(["ID", "STATUS", "ENV", "STEPS", "SCORE", "CREATED", "NAME"], map(_job_cells, shown))
+        _say_listing(["ID", "STATUS", "ENV", "STEPS", "SCORE", "CREATED"], shown, _job_cells)
     if len(found) > limit:
         note(f"These are the newest {limit}; --limit shows more.")
+
+
+def _say_listing(headings: list[str], works: list[Any], cells: Callable[[Any], list[str]]) -> None:
+    """Owners are shown once there are any."""
+    rows = [[*headings, "OWNER", "NAME"], *(cells(work) for work in works)]
+    if all(work.owner == DEFAULT_OWNER for work in works):
+        rows = [[*row[:-2], row[-1]] for row in rows]
+    say_table(rows[0], rows[1:])
+
+
+def _sweep_cells(sweep: SweepSummary) -> list[str]:
+    return [
+        sweep.id,
+        sweep.status,
+        sweep.env,
+        counts_text(sweep),
+        time_text(sweep.created_at),
+        sweep.owner,
+        sweep.name,
+    ]
 
 
 def _job_cells(job: Job) -> list[str]:
     score = number(job.result.evaluation.ranking(job.spec.evaluation) if job.result else None)
     steps = f"{job.progress.steps:,}"
-    warnings = ", ".join(warning.code for warning in job.result.warnings) if job.result else ""
-    status = f"{job.status} ({warnings})" if warnings else job.status
-    return [job.id, status, job.spec.env, steps, score, time_text(job.created_at), job.spec.name]
+    remarks = [warning.code for warning in job.result.warnings] if job.result else []
+    remarks += [f"place {job.queue_position:,}"] if job.queue_position else []
+    remarks += ["pinned"] if job.pinned else []
+    status = f"{job.status} ({', '.join(remarks)})" if remarks else job.status
+    return [job.id, status, job.spec.env, steps, score, time_text(job.created_at), job.owner, job.spec.name]
 
 
 @click.command()

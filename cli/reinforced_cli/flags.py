@@ -27,7 +27,12 @@ class SpecOption(click.Option):
         name = f"evaluation_{field}" if section == "evaluation" else field
         flag = name.replace("_", "-")
         options: dict[str, Any] = {"help": schema["description"], "metavar": METAVARS.get(self.kind)}
-        if self.kind == "boolean":
+        if path == "code":
+            options |= {
+                "metavar": "PATH",
+                "help": "The file or folder that holds the environment, or a bundle's SHA-256.",
+            }
+        elif self.kind == "boolean":
             flag = f"{flag}/--no-{flag}"
         elif "enum" in form:
             options["metavar"] = f"[{'|'.join(form['enum'])}]"

@@ -61,7 +61,8 @@ def _state(work: Job | Sweep) -> str:
     if isinstance(work, Sweep):
         return counts_text(work) + (f", waiting for {work.waiting_for}" if work.waiting_for else "")
     if work.status == "queued" or work.waiting_for:
-        return f"waiting for {work.waiting_for or 'a free worker'}"
+        place = f", at place {work.queue_position:,} in the queue" if work.queue_position else ""
+        return f"waiting for {work.waiting_for or 'a free worker'}{place}"
     if work.progress.evaluating:
         return f"{progress_text(work.progress)}, now evaluating"
     share = share_done(work)

@@ -7,9 +7,11 @@ from traceback import format_exc
 
 import click
 
-from reinforced.environments.code import entries, register
-from reinforced.settings import Settings
+from reinforced.environments.catalogue import bundled_id
+from reinforced.environments.code import register
+from reinforced.settings import Settings, entries
 from reinforced.spec import limits
+from reinforced_cli.code import loaded
 from reinforced_cli.documents import Document, read_assignments
 from reinforced_cli.errors import Exit, Failure, needs_extra
 from reinforced_cli.reports import say_metrics, score_text
@@ -21,6 +23,7 @@ module_option = click.option(
     multiple=True,
     help="A module that registers environments, besides REINFORCED_ENV_MODULES. Repeatable.",
 )
+code_option = click.option("--code", metavar="PATH", help="The file or folder that holds the environment.")
 
 
 def _assignments(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Document:
@@ -43,7 +46,7 @@ kwarg_option = click.option(
 @click.command()
 @click.option("--data-dir", type=Path, help="The service's data folder.")
 def token(data_dir: Path | None) -> None:
-    """Print the token of the service on this machine."""
+    """Print the shared token of the service on this machine. It may read and train."""
     settings = Settings.at(data_dir)
     if not (found := settings.find_token()):
         raise Failure(f"no token in {settings.data_dir}; `reinforced serve` makes one")
@@ -58,10 +61,17 @@ def token(data_dir: Path | None) -> None:
 @click.option("--seed", type=click.IntRange(0, limits.MAX_SEED), default=0, show_default=True)
 @click.option("--sample", is_flag=True, help="Sample actions, rather than take the likeliest.")
 @kwarg_option
+@code_option
 @module_option
 @json_option
 def evaluate(
-    path: Path, sample: bool, env_kwargs: Document, modules: tuple[str, ...], as_json: bool, **which: int
+    path: Path,
+    sample: bool,
+    env_kwargs: Document,
+    code: str | None,
+    modules: tuple[str, ...],
+    as_json: bool,
+    **which: int,
 ) -> None:
     """Score a downloaded policy in Gymnasium. PATH is policy.onnx or its folder."""
     with needs_extra("agent"):
@@ -74,7 +84,11 @@ def evaluate(
     except ValueError as error:
         raise Failure(f"{path}: {error}") from None
     mode, random = "sampled" if sample else "greedy", None
-    with redirect_stdout(sys.stderr):
+    if code and not policy.description.get("code"):
+        raise Failure(
+            f"this policy was trained on {policy.description['env']}, without code; leave out --code"
+        )
+    with redirect_stdout(sys.stderr), loaded(code, policy.description["env"], policy.description.get("code")):
         try:
             score = evaluate(policy, sample=sample, env_kwargs=env_kwargs, **which)
         except EnvError as error:
@@ -93,14 +107,16 @@ def evaluate(
 @click.command()
 @click.argument("env")
 @kwarg_option
+@code_option
 @module_option
 @json_option
-def check(env: str, env_kwargs: Document, modules: tuple[str, ...], as_json: bool) -> None:
+def check(env: str, env_kwargs: Document, code: str | None, modules: tuple[str, ...], as_json: bool) -> None:
     """Try an environment here, as a job would. Only what would spoil training fails."""
     with needs_extra("agent"):
         from reinforced.environments.check import check
     _register(modules)
-    with redirect_stdout(sys.stderr):
+    env = bundled_id(env) if code else env
+    with redirect_stdout(sys.stderr), loaded(code, env):
         findings = check(env, env_kwargs)
     if as_json:
         say_json([found._asdict() for found in findings])

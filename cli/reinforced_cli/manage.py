@@ -33,21 +33,34 @@ def watch(client: Client, work_id: str, as_json: bool) -> None:
 @output_options
 @click.option("--history", is_flag=True, help="Also save a job's episodes.csv.")
 @click.option("--replay", is_flag=True, help="Also have a job's replay.gif made, and wait for it.")
+@click.option("--code", is_flag=True, help="Also save the code that a job was sent with, as code.zip.")
 @with_client
 def download(
-    client: Client, work_id: str, output: Path | None, force: bool, history: bool, replay: bool, as_json: bool
+    client: Client,
+    work_id: str,
+    output: Path | None,
+    force: bool,
+    history: bool,
+    replay: bool,
+    code: bool,
+    as_json: bool,
 ) -> None:
     """Save a job's policy, or a sweep's best, with checksums verified."""
     work = find(client, work_id)
-    if (history or replay) and not isinstance(work, Job):
-        raise click.UsageError("--history and --replay need the id of a job, not of a sweep")
+    if (history or replay or code) and not isinstance(work, Job):
+        raise click.UsageError("--history, --replay and --code need the id of a job, not of a sweep")
+    sha256 = work.spec.code if code and isinstance(work, Job) else None
+    if code and not sha256:
+        raise Failure(f"job {work.id} was sent without code")
     if replay:
         _render_replay(client, work.id)
     folder = folder_for(work, output)
     # A job has a history long before it has a policy.
-    paths = [] if history and not client.artifacts(work.id) else save(client, work, folder, force)
+    paths = [] if (history or code) and not client.artifacts(work.id) else save(client, work, folder, force)
     if history:
         paths.append(client.download_episodes(work.id, folder, overwrite=force))
+    if sha256:
+        paths.append(client.download_code(sha256, folder, overwrite=force))
     if as_json:
         say_json(paths)
     else:
@@ -66,6 +79,31 @@ def _render_replay(client: Client, job_id: str) -> None:
         raise Failure(
             f"the replay failed: {job.replay_error}\nLeave out --replay to save the rest.", Exit.FAILED
         )
+
+
+@click.command()
+@one_id
+@click.option("--name", help="Its new name.")
+@click.option("--tag", "tags", multiple=True, help="A tag to add. Repeatable.")
+@click.option("--untag", multiple=True, help="A tag to remove. Repeatable.")
+@click.option(
+    "--pin/--unpin", "pinned", default=None, help="A pinned job is safe from deletion and retention."
+)
+@with_client
+def edit(
+    client: Client,
+    work_id: str,
+    name: str | None,
+    tags: tuple[str, ...],
+    untag: tuple[str, ...],
+    pinned: bool | None,
+    as_json: bool,
+) -> None:
+    """Change a job's name or tags, or pin it."""
+    if not isinstance(job := find(client, work_id), Job):
+        raise click.UsageError("edit needs the id of a job, not of a sweep")
+    kept = [tag for tag in dict.fromkeys([*job.spec.tags, *tags]) if tag not in untag]
+    report(client.edit(job.id, name=name, tags=kept if tags or untag else None, pinned=pinned), as_json)
 
 
 @click.command()

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from reinforced.outcome import Progress, Score
-from reinforced.resources import Job, Sweep, SweepGroup, SweepSummary
+from reinforced.resources import DEFAULT_OWNER, Job, Sweep, SweepGroup, SweepSummary
 from reinforced.spec import Stop
 from reinforced_cli.terminal import number, say, say_facts, say_json, say_table
 
@@ -78,10 +78,14 @@ def _report_job(job: Job) -> None:
             "job": job.id,
             "name": job.spec.name,
             "tags": ", ".join(job.spec.tags),
+            "owner": None if job.owner == DEFAULT_OWNER else job.owner,
+            "pinned": "yes" if job.pinned else None,
             "sweep": job.sweep_id,
             "from job": job.spec.from_job,
             "env": f"{job.spec.env}, seed {job.spec.seed}",
+            "code": job.spec.code,
             "status": f"{job.status}, stopped by {result.stop_reason}" if result else job.status,
+            "place": job.queue_position,
             "waits for": job.waiting_for,
             "training": progress_text(progress) if progress.steps else None,
             "time": speed if progress.steps else None,
@@ -104,6 +108,7 @@ def _report_sweep(sweep: Sweep) -> None:
         {
             "sweep": sweep.id,
             "name": sweep.name,
+            "owner": None if sweep.owner == DEFAULT_OWNER else sweep.owner,
             "env": sweep.env,
             "status": status,
             "waits for": sweep.waiting_for,

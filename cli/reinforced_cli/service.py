@@ -1,5 +1,6 @@
 """Commands that run the service. Its parts are programs of their own, which these only start."""
 
+import ipaddress
 import os
 import secrets
 import socket
@@ -14,7 +15,7 @@ from urllib.parse import quote
 import click
 import httpx
 
-from reinforced.settings import Settings
+from reinforced.settings import Settings, read_token
 from reinforced.store import Unusable, disk
 from reinforced.store.folder import Folder
 from reinforced_cli.errors import Exit, Failure
@@ -57,7 +58,8 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     _require("server" if workers else "api")
     settings = Settings.at(data_dir)
     listener = _listen(host, port)
-    token = _token(settings)
+    shared = settings.token or _token(settings.token_file)
+    admin = _token(settings.admin_token_file)
     _check_artifact_folder(settings)
     environment = _environment(settings)
     if subprocess.run(_MIGRATE.command, env=environment, check=False).returncode:
@@ -78,6 +80,8 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     def announce() -> None:
         click.echo(f"Ready at {url}, with data in {settings.data_dir}")
         # Anything but a terminal may be a log.
+        # A link that works from other machines gets passed around, so it carries no right to run code.
+        token = admin if ipaddress.ip_address(listener.getsockname()[0]).is_loopback else shared
         how = f"#token={quote(token)}" if sys.stdout.isatty() else " with what `reinforced token` prints"
         click.echo(f"Sign in: {url}/{how}")
 
@@ -172,19 +176,19 @@ def _check_artifact_folder(settings: Settings) -> None:
         raise Failure(str(error), Exit.FAILED) from None
 
 
-def _token(settings: Settings) -> str:
+def _token(file: Path) -> str:
     try:
-        return settings.find_token() or _create_token(settings)
+        return read_token(file) or _create_token(file)
     except OSError as error:
-        raise Failure(f"cannot keep data in {settings.data_dir}: {error.strerror}", Exit.FAILED) from None
+        raise Failure(f"cannot keep data in {file.parent}: {error.strerror}", Exit.FAILED) from None
 
 
-def _create_token(settings: Settings) -> str:
+def _create_token(file: Path) -> str:
     token = secrets.token_hex(24)
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    settings.token_file.touch(mode=0o600)
-    disk.make_private(settings.token_file)
-    settings.token_file.write_text(f"{token}\n", encoding="utf-8")
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    disk.make_private(file)
+    file.write_text(f"{token}\n", encoding="utf-8")
     return token
 
 

@@ -9,7 +9,9 @@ import click
 
 from reinforced.client import Client
 from reinforced.resources import Job, Sweep
+from reinforced.spec import is_digest
 from reinforced.spec.documents import merged
+from reinforced_cli.code import pack
 from reinforced_cli.documents import Document, read_file, read_list, split_assignment
 from reinforced_cli.errors import if_interrupted
 from reinforced_cli.flags import SpecCommand, field_path
@@ -41,11 +43,13 @@ def submission_options(command: F) -> F:
 def train(client: Client, env: str | None, file: BinaryIO | None, flagged: Document, **options: Any) -> None:
     """Train a policy on ENV and download it.
 
-    What you leave out takes the environment's tuned default, except that any stop option switches the default
-    target off. Ctrl-C stops watching, not the job.
+    ENV is a Gymnasium id or, with --code, MODULE:CLASS or MODULE:ID. What you leave out takes its tuned
+    default, except that any stop option switches the default target off.
+    Ctrl-C stops watching, not the job.
     """
+    code = _take_code(flagged)
     spec = merged(read_file(file) if file else {}, _named(env, file, flagged))
-    _run(client, spec, client.plan, client.submit, **options)
+    _run(client, spec, code, client.plan, client.submit, **options)
 
 
 def _grid(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Document:
@@ -88,9 +92,15 @@ def sweep(
 
     A file holds `base`, `grid` and `seeds`. The spec's flags change the base.
     """
+    code = _take_code(flagged)
     request = {"seeds": DEFAULT_SEEDS} | (read_file(file) if file else {})
     given = {"base": _named(env, file, flagged), "grid": grid} | ({"seeds": seeds} if seeds else {})
-    _run(client, merged(request, given), client.plan_sweep, client.submit_sweep, **options)
+    _run(client, merged(request, given), code, client.plan_sweep, client.submit_sweep, **options)
+
+
+def _take_code(flagged: Document) -> str | None:
+    """`--code`, unless it names a bundle that the service has."""
+    return None if flagged.get("code") is None or is_digest(flagged["code"]) else str(flagged.pop("code"))
 
 
 def _named(env: str | None, file: BinaryIO | None, flagged: Document) -> Document:
@@ -104,7 +114,8 @@ def _named(env: str | None, file: BinaryIO | None, flagged: Document) -> Documen
 def _run(
     client: Client,
     request: Document,
-    plan: Callable[[Document], object],
+    code: str | None,
+    plan: Callable[..., object],
     submit: Callable[..., Job | Sweep],
     dry_run: bool,
     idempotency_key: str | None,
@@ -113,15 +124,16 @@ def _run(
     force: bool,
     as_json: bool,
 ) -> None:
+    bundle = None if code is None else pack(code)
     if dry_run:
-        say_json(plan(request))
+        say_json(plan(request, code=bundle))
         return
     if detach and output:
         raise click.UsageError("--detach downloads nothing; give --output to `reinforced download` later")
     if not idempotency_key:  # with one, the files there may be this very job's
         check_vacant(output, force)
     with if_interrupted("Interrupted while submitting. `reinforced list` shows whether it arrived."):
-        work = submit(request, idempotency_key=idempotency_key)
+        work = submit(request, code=bundle, idempotency_key=idempotency_key)
     if detach:
         say_json(work) if as_json else say(work.id)
         return

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from reinforced.environments import arguments, factory
-from reinforced.environments.catalogue import EnvInfo
+from reinforced.environments.catalogue import is_bundled
 from reinforced.environments.instance import Instance
 from reinforced.environments.metrics import numbers_in
 from reinforced.environments.scoring import gives_up, scored
@@ -16,7 +16,7 @@ from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied_here
 from reinforced.outcome import Score
 from reinforced.policy import ExportedPolicy
-from reinforced.spec.validation import SpecError, refuse, suggest
+from reinforced.spec.validation import SpecError, suggest
 
 Player = Callable[[Instance], Any]
 
@@ -53,14 +53,19 @@ def player(policy: ExportedPolicy, sample: bool) -> Player:
 def task_of(policy: ExportedPolicy, env_kwargs: dict[str, Any] | None = None) -> Task:
     described = policy.description
     if (env_id := described["env"]) not in gymnasium.registry:
-        message = f"{env_id} is not registered here; {suggest(env_id, gymnasium.registry)}"
+        fix = (
+            "give its file or folder with --code"
+            if is_bundled(env_id)
+            else suggest(env_id, gymnasium.registry)
+        )
+        message = f"{env_id} is not registered here; {fix}"
         raise SpecError.at("env", env_id, message)
-    env = EnvInfo(id=env_id, kwargs=factory.offered_kwargs(gymnasium.spec(env_id)))
+    env = factory.described(env_id)
     # A policy file may come from anyone, so it gets no more say than a request does.
     for name, value in described["env_kwargs"].items():
-        if name not in env.kwargs or arguments.is_path(name, value):
+        if name not in env.kwargs or arguments.is_out_of_bounds(env_id, name, value):
             raise SpecError.at(f"env_kwargs.{name}", value, "a policy file may not set this argument")
-    refuse(arguments.faults(changes := arguments.completed(env_kwargs or {}, env), env))
+    changes = arguments.checked(env_kwargs or {}, env)
     cap, masked = described["max_episode_steps"], described["action_mask"]
     task = studied_here(
         Recipe(env_id, described["env_kwargs"], cap, masked, described.get("ignored_observations", []))

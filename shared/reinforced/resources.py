@@ -1,19 +1,36 @@
 """The documents of the HTTP API, shared by the server and the client."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, field_validator
 
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
-from reinforced.spec import Evaluation, Hyperparameters, Section, Seed, Spec, Stop, Text
+from reinforced.spec import (
+    AnyCase,
+    Evaluation,
+    Hyperparameters,
+    Section,
+    Seed,
+    Spec,
+    Stop,
+    Switch,
+    Tags,
+    Text,
+)
 from reinforced.spec.validation import Fault
 
 T = TypeVar("T")
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 FINISHED: tuple[Status, ...] = ("succeeded", "failed", "cancelled")
+
+Right = Literal["read", "train", "code", "admin"]
+DEFAULT_OWNER = "default"  # of what is submitted without a named token
+
+STILL_BUILDING = "urn:reinforced:still-building"  # the type of a 503 that is no outage
 
 
 class Page(Record, Generic[T]):
@@ -45,6 +62,10 @@ class JobError(Record):
 class Job(Record):
     id: str
     status: Status
+    owner: str = DEFAULT_OWNER
+    """The name of the token that submitted it."""
+    pinned: bool = False
+    """While it is, neither a request nor retention deletes it."""
     spec: Spec
     """Fully resolved: posting it again repeats the run."""
     request: dict[str, JsonValue] | None = None
@@ -53,6 +74,8 @@ class Job(Record):
     progress: Progress
     result: Result | None
     error: JobError | None
+    queue_position: int | None = None
+    """A queued job's place among those for its device, from 1, if the owners go on taking turns."""
     waiting_for: str | None = None
     """What a queued job lacks when no live worker can take it, or the outage that holds a running one up."""
     replay: Literal["queued", "running", "succeeded", "failed"] | None = None
@@ -62,6 +85,15 @@ class Job(Record):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+
+class JobChanges(Section):
+    """What is left out stays as it is."""
+
+    name: Text | None = None
+    tags: Tags | None = None
+    """They replace the job's tags."""
+    pinned: Switch | None = None
 
 
 class Episode(Record):
@@ -107,6 +139,50 @@ class Artifact(Record):
     name: str
     size: int
     sha256: str
+
+
+class BundledFile(Record):
+    path: str
+    size: int
+
+
+class Bundle(Record):
+    """Code and its data, as a zip file."""
+
+    sha256: str
+    """Of the zip file. This is what a spec's `code` takes."""
+    size: int
+    files: list[BundledFile]
+
+
+class Caller(Record):
+    """Whose a token is, and what it may do."""
+
+    name: str
+    rights: list[Right]
+
+
+class TokenRequest(Section):
+    name: Annotated[str, AnyCase]
+    """It owns the jobs that the token submits."""
+    rights: Annotated[list[Annotated[Right, AnyCase]], Field(min_length=1, max_length=16)]
+    """Any of them brings `read` along."""
+
+    @field_validator("name")
+    @classmethod
+    def _plain(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_.@-]{0,63}", name):
+            raise ValueError("should be up to 64 plain letters, digits and signs among . _ - @")
+        return name
+
+
+class Token(Caller):
+    created_at: datetime
+
+
+class NewToken(Token):
+    token: str
+    """Shown only this once."""
 
 
 class Env(EnvInfo):
@@ -196,6 +272,7 @@ class SweepGroup(SweepSetting):
 class SweepSummary(Record):
     id: str
     status: Status
+    owner: str = DEFAULT_OWNER
     name: str
     env: str
     counts: dict[Status, int]

@@ -66,7 +66,7 @@ class Settings(BaseSettings):
     url: Annotated[str, _STANDARD_PASSWORD] = "http://127.0.0.1:8000"
     """Where clients find the API."""
     token: str | None = Field(None, repr=False)
-    """The bearer token. Without it, the one in the data folder."""
+    """A client's bearer token, and the API's shared one. Without it, one in the data folder."""
     data_dir: Path = Field(default_factory=_user_data_dir)
     """Holds the token and whichever of the database, the broker and the artifacts has no URL."""
     database_url: _DatabaseUrl | None = Field(None, repr=False)
@@ -85,6 +85,12 @@ class Settings(BaseSettings):
 
     env_modules: str = ""
     """Comma-separated modules that register the operator's own environments."""
+    code_network: bool = False
+    """Let code that is sent with a job use the network."""
+    code_paths: str = ""
+    """Comma-separated files and folders that it may read, besides its own and the system's."""
+    code_variables: str = ""
+    """Comma-separated names of the worker's environment variables that it gets."""
     cores: PositiveInt | None = None
     """Cores that a worker gives each job. Without it, all that its container may use."""
     max_memory_mb: PositiveInt | None = None
@@ -115,8 +121,20 @@ class Settings(BaseSettings):
     def token_file(self) -> Path:
         return self.data_dir / "token"
 
+    @property
+    def admin_token_file(self) -> Path:
+        """For the owner of the data folder. It has every right."""
+        return self.data_dir / "admin-token"
+
     def find_token(self) -> str | None:
-        """The token that is set, or else the one that `reinforced serve` left in the data folder."""
-        if self.token or not self.token_file.exists():
-            return self.token
-        return self.token_file.read_text(encoding="utf-8").strip() or None
+        """The shared token: the one that is set, or else the one that `reinforced serve` made."""
+        return self.token or read_token(self.token_file)
+
+
+def read_token(file: Path) -> str | None:
+    return file.read_text(encoding="utf-8").strip() or None if file.exists() else None
+
+
+def entries(setting: str) -> list[str]:
+    """Of a comma-separated list."""
+    return list(dict.fromkeys(filter(None, map(str.strip, setting.split(",")))))

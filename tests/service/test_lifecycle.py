@@ -170,11 +170,13 @@ def test_twin_submissions_that_race_make_one_job(db):
             return lifecycle.submit(connection, [{"spec": spec} | stamp], 100)[0]
 
     with ThreadPoolExecutor(8) as pool:
-        ids = set(pool.map(lambda _: submissions.once(db, tables.jobs, "key", spec, create), range(16)))
+        ids = set(
+            pool.map(lambda _: submissions.once(db, tables.jobs, "default", "key", spec, create), range(16))
+        )
     assert ids == {job.id for job in jobs.page(db, 50, None, None).items}
     assert len(ids) == 1
     with pytest.raises(SpecError, match="another body"):
-        submissions.once(db, tables.jobs, "key", spec.model_copy(update={"name": "other"}), create)
+        submissions.once(db, tables.jobs, "default", "key", spec.model_copy(update={"name": "other"}), create)
 
 
 def test_lists_page_newest_first_under_any_filters(db):

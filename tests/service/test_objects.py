@@ -12,7 +12,7 @@ from reinforced.chores import reconciler
 from reinforced.resources import SweepRequest
 from reinforced.settings import Settings
 from reinforced.spec.resolve import resolve
-from reinforced.store import Lost, Unavailable, Unusable, bucket, jobs, lifecycle, sweeps, tables
+from reinforced.store import Lost, Unavailable, Unusable, bucket, jobs, lifecycle, litter, sweeps, tables
 from reinforced.store.objects import Objects
 from tests.processes import free_port
 from tests.servers import SeaweedFS
@@ -203,7 +203,7 @@ def test_the_uploads_of_a_running_job_are_left_alone(db, objects):
     claim(db)
     objects.put_all(f"{job_id}/1.1.", {"checkpoint": b"not committed yet"})
     with db.write() as connection:
-        lifecycle.note_litter(connection, [job_id])
+        litter.note(connection, [job_id])
     collect(db, objects)
     assert len(objects.keys(job_id)) == 1
 

@@ -13,6 +13,7 @@ from reinforced.store.tables import jobs
 from reinforced_worker.messages import Assignment
 from reinforced_worker.parent import WarmParent
 from reinforced_worker.trainer_process import TrainerProcess
+from reinforced_worker.workspace import Workspace
 from tests.processes import Service, eventually
 from tests.service.samples import BRIEF, ENDLESS, next_checkpoint, unruly_job
 
@@ -47,7 +48,7 @@ def test_a_job_that_spoils_its_process_fails_alone(unruly):
 
 def test_the_kept_trainer_is_not_trusted_after_a_fault_of_ours():
     with closing(WarmParent(stopping := threading.Event())) as parent:
-        trainer = TrainerProcess(Settings(cores=1), parent)
+        trainer = TrainerProcess(Settings(cores=1), parent, Workspace())
         trainer.warm_up(stopping)
         assert trainer.fit
         trainer.start(Assignment(resolve(BRIEF), checkpoint=b"damaged"))

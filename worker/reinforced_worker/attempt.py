@@ -4,22 +4,25 @@ import itertools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import structlog
 
+from reinforced.agent.errors import EnvError
+from reinforced.agent.run.heartbeat import Heartbeat
 from reinforced.chores import once
 from reinforced.outcome import Progress
 from reinforced.resources import JobError
-from reinforced.store import ARTIFACT_STORE, Lost, Unavailable, lifecycle
+from reinforced.store import ARTIFACT_STORE, Lost, Unavailable, lifecycle, litter
 from reinforced.store.lifecycle import Attempt, Fenced, Save
 from reinforced.store.series import EPISODES, UPDATES
 from reinforced.store.tables import StoredArtifact
 from reinforced_worker import recovery
-from reinforced_worker.context import Context
+from reinforced_worker.channel import Garbled
+from reinforced_worker.context import Context, Stopping
 from reinforced_worker.job_log import JobLog
 from reinforced_worker.lease import Lease
 from reinforced_worker.messages import Edited, Ending, Snapshot
@@ -30,6 +33,8 @@ from reinforced_worker.watchdog import Watchdog
 log = structlog.get_logger(__name__)
 
 T = TypeVar("T")
+# Gets the job's trainer ready, and says how that goes.
+TrainerSource = Callable[[Heartbeat, Callable[[str], None]], AbstractContextManager[TrainerProcess]]
 
 _TICK_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
@@ -37,16 +42,15 @@ _SLOW_UPLOAD_SECONDS = 3
 
 
 class Supervision:
-    def __init__(self, context: Context, trainer: TrainerProcess, attempt: Attempt) -> None:
+    def __init__(self, context: Context, attempt: Attempt, source: TrainerSource) -> None:
         self._context = context
         self._db = context.db
-        self._trainer = trainer
+        self._source = source
         self._attempt = attempt
         self._lease = Lease(context.settings, context.db, attempt, context.stopping)
         self._serials = itertools.count(1)
         self._superseded: list[str] = []
         self._log = JobLog(context.db, attempt)
-        trainer.on_output = self._log.printed
 
     def run(self) -> None:
         with self._lease, structlog.contextvars.bound_contextvars(job_id=self._attempt.job_id):
@@ -59,17 +63,12 @@ class Supervision:
 
     def _note_litter(self) -> None:
         with self._db.write() as connection:
-            lifecycle.note_litter(connection, [self._attempt.job_id])
+            litter.note(connection, [self._attempt.job_id])
 
     def _run_to_an_end(self) -> None:
         try:
-            ending = self._follow()
-            if isinstance(ending, Edited):
-                self._log.event("the code was edited since the checkpoint, so training starts over")
-                self._persist(lambda: lifecycle.start_over(self._db, self._attempt))
-                self._attempt = replace(self._attempt, checkpoint=None)
-                ending = self._follow()
-            self._conclude(ending)
+            with ExitStack() as stack:
+                self._conclude(self._train(stack))
         except Died as death:
             if death.killed:
                 # By an operator, or by the kernel for memory that may have been another's. Try again.
@@ -83,12 +82,53 @@ class Supervision:
             raise
         except Exception as error:
             log.exception("attempt failed")
-            self._trainer.kill()
             self._conclude(
                 Ending(error=JobError(code="internal", message=f"{type(error).__name__}: {error}"))
             )
 
-    def _follow(self) -> Ending:
+    def _train(self, stack: ExitStack) -> Ending:
+        try:
+            trainer = self._persist(
+                lambda: stack.enter_context(self._source(self._heartbeat, self._log.event))
+            )
+        except Stopping:
+            return Ending()
+        except EnvError as error:
+            return Ending(error=JobError(code="env_error", message=str(error), traceback=error.traceback))
+        except Lost as loss:
+            log.warning("code lost", cause=str(loss))
+            message = "the job's code is missing or damaged in the artifact store; send it again"
+            return Ending(error=JobError(code="internal", message=message))
+        trainer.on_output = self._log.printed
+        try:
+            ending = self._follow(trainer)
+            if isinstance(ending, Edited):
+                self._log.event("the code was edited since the checkpoint, so training starts over")
+                self._persist(lambda: lifecycle.start_over(self._db, self._attempt))
+                self._attempt = replace(self._attempt, checkpoint=None)
+                ending = self._follow(trainer)
+            if not (ending.result or ending.error or isinstance(ending, Edited) or self._is_called_off()):
+                raise Garbled  # or it would come back for ever
+        except Garbled:
+            trainer.kill()
+            message = "the environment wrote something to the worker that is no report"
+            return Ending(error=JobError(code="crashed", message=message))
+        except Fenced:
+            raise
+        except Exception:
+            trainer.kill()
+            raise
+        return ending
+
+    def _is_called_off(self) -> bool:
+        return self._lease.lost or self._lease.cancelled or self._context.stopping.is_set()
+
+    def _heartbeat(self) -> None:
+        self._log.flush_if_due()
+        if self._is_called_off():
+            raise Stopping
+
+    def _follow(self, trainer: TrainerProcess) -> Ending:
         """Save what the trainer reports until it stops, as it must even once the lease is lost."""
         try:
             assignment = self._persist(partial(recovery.assignment, self._context, self._attempt))
@@ -103,9 +143,9 @@ class Supervision:
             self._lease.progress = Progress()
         start = f"from step {self._lease.progress.steps:,}" if assignment.checkpoint else "from the beginning"
         self._log.event(f"attempt {self._attempt.number} runs on {self._context.worker_id}, {start}")
-        self._trainer.start(assignment)
-        watchdog = Watchdog(self._context.settings, self._trainer, self._lease, self._context.stopping)
-        while not isinstance(report := self._trainer.receive(_TICK_SECONDS), Ending):
+        trainer.start(assignment)
+        watchdog = Watchdog(self._context.settings, trainer, self._lease, self._context.stopping)
+        while not isinstance(report := trainer.receive(_TICK_SECONDS), Ending):
             if isinstance(report, Progress):
                 self._lease.progress = report
                 if report.evaluating:

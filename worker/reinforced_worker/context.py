@@ -8,6 +8,10 @@ from reinforced.store.database import Database
 from reinforced.store.objects import Objects
 
 
+class Stopping(Exception):
+    """Work was called off before a process was ready, or had answered."""
+
+
 @dataclass(frozen=True)
 class Context:
     worker_id: str
@@ -15,3 +19,7 @@ class Context:
     db: Database
     objects: Objects
     stopping: threading.Event
+
+    def heartbeat(self) -> None:
+        if self.stopping.is_set():
+            raise Stopping

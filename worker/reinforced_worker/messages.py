@@ -1,14 +1,21 @@
-"""What a worker and its trainer process say to each other."""
+"""What a worker and the processes that it forks say to each other."""
 
 import ctypes
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
 
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
 from reinforced.resources import JobError
 from reinforced.spec import Spec
 from reinforced.spec.validation import Fault
+from reinforced_worker.channel import Blob
+
+# These go into the store's keys.
+PolicyFile = Annotated[str, StringConstraints(pattern=r"^policy\.(onnx|json|safetensors)$")]
 
 
 class Order(IntEnum):
@@ -26,6 +33,12 @@ class Signals(ctypes.Structure):
 
 
 @dataclass(frozen=True)
+class Ready:
+    devices: list[Literal["cpu", "cuda"]]
+    envs: list[EnvInfo]
+
+
+@dataclass(frozen=True)
 class Assignment:
     spec: Spec
     checkpoint: bytes | None
@@ -40,7 +53,7 @@ class Rows:
     """Consecutive rows of a history, as the bytes of its series' dtype."""
 
     first: int
-    data: bytes
+    data: Blob
 
 
 @dataclass(frozen=True)
@@ -50,8 +63,8 @@ class Snapshot:
     progress: Progress
     episodes: Rows
     updates: Rows
-    checkpoint: bytes | None
-    artifacts: dict[str, bytes]
+    checkpoint: Blob | None
+    artifacts: dict[PolicyFile, Blob]
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,10 @@ class Edited(Ending):
 Report = Progress | Snapshot | Ending
 
 
-INSPECTOR_OUTPUT = "output"  # a file in its code's folder
+@dataclass(frozen=True)
+class Film:
+    animation: Blob | None = None
+    error: str = ""
 
 
 class Finding(Record):

@@ -11,16 +11,14 @@ from contextlib import suppress
 from typing import Any
 
 from reinforced.forks import Child, ForkServer, ending
+from reinforced_worker.confinement.reach import harmless_variables
+from reinforced_worker.context import Stopping
 
 
 class Died(Exception):
     def __init__(self, exit_code: int) -> None:
         super().__init__(ending(exit_code))
         self.killed = exit_code == -signal.SIGKILL
-
-
-class Stopping(Exception):
-    """The worker was told to stop before a process was ready."""
 
 
 class WarmParent:
@@ -43,8 +41,13 @@ class WarmParent:
         with theirs:
             # -u reaches what C code prints too.
             command = [sys.executable, "-P", "-u", "-m", "reinforced_worker.warm", str(theirs.fileno())]
+            # Every fork gets its memory, so that must never have held a secret.
             process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
+                command,
+                env=harmless_variables(),
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
             )
         server = ForkServer(ours, process.wait)
         while not select.select([ours], [], [], 0.1)[0]:

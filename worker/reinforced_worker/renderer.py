@@ -1,17 +1,18 @@
-"""The renderer's process: from `spec.json` and `policy.onnx` in a folder to `replay.gif`, or `error.txt`."""
+"""The renderer's process: from a spec and its `policy.onnx` to `replay.gif`."""
 
 import inspect
+import io
 import os
 import sys
+import traceback
 from contextlib import closing
-from pathlib import Path
+from multiprocessing.connection import Connection
 
 import gymnasium
 import numpy as np
 from PIL import Image
 
-from reinforced.chores import stop_with_supervisor
-from reinforced.environments.code import register
+from reinforced.agent.errors import tail
 from reinforced.environments.factory import Env, creator
 from reinforced.environments.instance import Instance
 from reinforced.environments.task import Recipe
@@ -19,10 +20,14 @@ from reinforced.evaluate import player
 from reinforced.policy import load_policy
 from reinforced.spec import Spec
 from reinforced.spec.documents import merged
+from reinforced_worker import channel
+from reinforced_worker.messages import Film
+from reinforced_worker.workspace import Workspace
 
 MAX_FRAMES = 150
 MAX_PIXELS = 360
 _MAX_STEPS = 3000
+_MAX_CHARACTERS = 2000
 _FRAME_MILLISECONDS = 40, 200
 
 
@@ -30,9 +35,9 @@ class _CannotDraw(Exception):
     pass
 
 
-def render(spec: Spec, policy_file: Path, target: Path) -> None:
+def render(spec: Spec, model: bytes) -> bytes:
     """Film one episode, played as the job's evaluation ranks it."""
-    policy = load_policy(policy_file, seed=spec.evaluation.seed)
+    policy = load_policy(model, seed=spec.evaluation.seed)
     act, recipe = player(policy, sample=spec.evaluation.mode == "sampled"), Recipe.of(spec)
     kwargs = merged(spec.env_kwargs, spec.evaluation.env_kwargs) | {"render_mode": "rgb_array"}
     cannot_draw = _CannotDraw(f"{spec.env} cannot draw itself: it has no rgb_array render mode")
@@ -56,9 +61,11 @@ def render(spec: Spec, policy_file: Path, target: Path) -> None:
                 # Nobody knows how long an episode will be, so thin it out whenever it fills up.
                 frames, stride = frames[::2], stride * 2
         duration = np.clip(1000 * stride / (env.metadata.get("render_fps") or 30), *_FRAME_MILLISECONDS)
+    target = io.BytesIO()
     frames[0].save(
-        target, save_all=True, append_images=frames[1:], duration=int(duration), loop=0, optimize=False
+        target, "GIF", save_all=True, append_images=frames[1:], duration=int(duration), loop=0, optimize=False
     )
+    return target.getvalue()
 
 
 def _frame(env: Env) -> Image.Image:
@@ -67,31 +74,31 @@ def _frame(env: Env) -> Image.Image:
     return image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
 
 
-def main(folder: Path, module: str) -> None:
-    stop_with_supervisor()
+def main(pipe: Connection, output: int, workspace: Workspace, spec: Spec, model: bytes) -> None:
+    workspace.enter("renderer", output)
+    os.nice(10)
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     if sys.platform == "linux":
         os.environ.setdefault("MUJOCO_GL", "osmesa")
-    spec = Spec.model_validate_json((folder / "spec.json").read_bytes())
     try:
-        if module:
-            register(module)
-        render(spec, folder / "policy.onnx", folder / "replay.gif")
+        workspace.load()
+        film = Film(render(spec, model))
     except Exception as error:
-        (folder / "error.txt").write_text(_explain(spec.env, error), encoding="utf-8")
-        raise
+        traceback.print_exc()
+        film = Film(error=_explain(spec, error))
+    channel.send(pipe, film)
 
 
-def _explain(env: str, error: Exception) -> str:
-    """For a client. An exception's own words may name the worker's files, so they go only to its log."""
+def _explain(spec: Spec, error: Exception) -> str:
+    """For a client. An exception's own words may name the worker's files, unless it is from sent code."""
     if isinstance(error, _CannotDraw):
         return str(error)
+    if spec.code:
+        return tail(
+            f"{spec.env} failed while it was being drawn: {type(error).__name__}: {error}", _MAX_CHARACTERS
+        )
     if isinstance(error.__cause__ or error, ImportError | gymnasium.error.DependencyNotInstalled):
-        return f"the worker lacks a library that {env} draws with; its log names it"
-    return f"{env} failed while it was being drawn; the worker's log has the cause"
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+        return f"the worker lacks a library that {spec.env} draws with; its log names it"
+    return f"{spec.env} failed while it was being drawn; the worker's log has the cause"

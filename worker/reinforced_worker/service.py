@@ -16,12 +16,16 @@ from reinforced.settings import Settings
 from reinforced.store import Unavailable, workers
 from reinforced.store.database import Database
 from reinforced.store.objects import Objects
-from reinforced_worker import replay
-from reinforced_worker.context import Context
+from reinforced_worker import confinement
+from reinforced_worker.context import Context, Stopping
+from reinforced_worker.errands import Errands
+from reinforced_worker.findings import Findings
 from reinforced_worker.inspector import POLL_SECONDS, Inspector
 from reinforced_worker.modules import Modules
-from reinforced_worker.parent import Stopping, WarmParent
+from reinforced_worker.parent import WarmParent
+from reinforced_worker.replay import Replays
 from reinforced_worker.slot import Slot
+from reinforced_worker.workspaces import Bundles
 
 log = structlog.get_logger(__name__)
 
@@ -37,21 +41,27 @@ def run(settings: Settings, worker_id: str) -> None:
         return
     reconciler.start(settings, context.db, context.objects, until=context.stopping)
     with closing(WarmParent(context.stopping)) as parent, suppress(Stopping):
-        modules = Modules(settings, parent)
-        _work(context, Slot(context, parent, modules), modules)
+        _work(context, parent)
 
 
-def _work(context: Context, slot: Slot, modules: Modules) -> None:
+def _work(context: Context, parent: WarmParent) -> None:
+    errands, bundles = Errands(context, parent), Bundles(context)
+    findings, replays = Findings(context, errands, bundles), Replays(context, errands, bundles)
+    modules = Modules(context.settings, findings)
+    slot = Slot(context, parent, modules, bundles)
+
     def render_replays() -> None:
-        replay.render_next(context, slot.abilities, modules.homes)
+        replays.render_next(slot.abilities, modules.homes)
 
+    if gap := confinement.shortcoming():
+        log.warning("code is not fully confined", cause=gap)
     chores = [
         every(min(1, context.settings.lease_seconds / 5), slot.check_in, until=context.stopping),
         every(0.5, render_replays, until=context.stopping),
     ]
     every(1, slot.poll, until=context.stopping)
-    if modules.entries:
-        every(POLL_SECONDS, Inspector(context, modules, slot.check_in).poll, until=context.stopping)
+    every(2, bundles.tidy, until=context.stopping)
+    every(POLL_SECONDS, Inspector(context, modules, findings, slot.check_in).poll, until=context.stopping)
     try:
         _answer_rings(context, slot, slot.abilities.devices)
     finally:

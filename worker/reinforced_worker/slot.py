@@ -1,32 +1,35 @@
 """A worker's one slot: claim the next job, run it, and so on until none is left."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 
 import structlog
 
-from reinforced.environments.code import Code
+from reinforced.agent.run.heartbeat import Heartbeat
+from reinforced.spec import Spec
 from reinforced.store import lifecycle, workers
-from reinforced.store.lifecycle import Attempt
 from reinforced.store.workers import Abilities
+from reinforced_worker import workspaces
 from reinforced_worker.attempt import Supervision
-from reinforced_worker.context import Context
+from reinforced_worker.context import Context, Stopping
 from reinforced_worker.modules import Modules
-from reinforced_worker.parent import Stopping, WarmParent
+from reinforced_worker.parent import WarmParent
 from reinforced_worker.trainer_process import TrainerProcess
+from reinforced_worker.workspace import Workspace
+from reinforced_worker.workspaces import Bundles
 
 log = structlog.get_logger(__name__)
 
 
 class Slot:
-    def __init__(self, context: Context, parent: WarmParent, modules: Modules) -> None:
-        self._context, self._parent, self._modules = context, parent, modules
+    def __init__(self, context: Context, parent: WarmParent, modules: Modules, bundles: Bundles) -> None:
+        self._context, self._parent, self._modules, self._bundles = context, parent, modules, bundles
         self._busy, self._announcing = threading.Lock(), threading.Lock()
         self._announced: tuple[Abilities, dict[str, str]] | None = None
-        self._trainer = TrainerProcess(context.settings, parent)
+        self._trainer = TrainerProcess(context.settings, parent, Workspace())
         modules.settle()
         self._warm = self._trainer.warm_up(context.stopping)
         self.abilities = self._with_modules()
@@ -74,24 +77,31 @@ class Slot:
                 elif attempt := lifecycle.claim(
                     context.db, context.worker_id, self.abilities, context.settings.lease_seconds
                 ):
-                    self._run(attempt)
+                    Supervision(context, attempt, partial(self._trainer_for, attempt.spec)).run()
                 else:
                     return
 
-    def _run(self, attempt: Attempt) -> None:
-        if not (entry := self._modules.homes.get(attempt.spec.env)):
-            Supervision(self._context, self._trainer, attempt).run()
+    @contextmanager
+    def _trainer_for(
+        self, spec: Spec, heartbeat: Heartbeat, say: Callable[[str], None]
+    ) -> Iterator[TrainerProcess]:
+        if spec.code:
+            opening = self._bundles.workspace(spec.code, spec.env, heartbeat, say)
+        elif entry := self._modules.homes.get(spec.env):
+            opening = workspaces.of_module(entry)
+        else:
+            yield self._trainer
             return
-        with TemporaryDirectory(prefix="reinforced-code-") as folder:
-            fresh = TrainerProcess(self._context.settings, self._parent, Code(entry, Path(folder)))
+        with opening as workspace:
+            fresh = TrainerProcess(self._context.settings, self._parent, workspace)
             try:
-                Supervision(self._context, fresh, attempt).run()
+                yield fresh
             finally:
                 fresh.kill()
 
     def _replace_trainer(self) -> None:
         log.info("replacing the trainer process")
         self._trainer.kill()
-        self._trainer = TrainerProcess(self._context.settings, self._parent)
+        self._trainer = TrainerProcess(self._context.settings, self._parent, Workspace())
         self._warm = self._trainer.warm_up(self._context.stopping)
         self.abilities = self._with_modules()

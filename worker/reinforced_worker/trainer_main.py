@@ -1,4 +1,4 @@
-"""A trainer process from its start: isolate itself, then take assignments one by one."""
+"""A trainer process from its start: enter its workspace, then take assignments one by one."""
 
 import mmap
 from functools import partial
@@ -6,30 +6,26 @@ from multiprocessing.connection import Connection
 
 from reinforced.agent.survey import installed
 from reinforced.agent.warmup import import_simulators, warm_up
-from reinforced.environments.code import Code
-from reinforced.forks import ForkServer, flush_output
-from reinforced_worker.isolation import isolate, load
-from reinforced_worker.messages import Report, Signals
+from reinforced.forks import ForkServer
+from reinforced_worker import channel
+from reinforced_worker.messages import Ready, Signals
 from reinforced_worker.training import Training
+from reinforced_worker.workspace import Workspace
 
 
 def main(
-    pipe: Connection, output: int, signals: int, cores: int, checkpoint_seconds: float, code: Code | None
+    pipe: Connection, output: int, signals: int, cores: int, checkpoint_seconds: float, workspace: Workspace
 ) -> None:
     """Without code, it is the warm trainer of Gymnasium's own environments."""
-    isolate("trainer", output)
-    if not code and cores > 1:
+    workspace.enter("trainer", output)
+    if not workspace.code and cores > 1:
         import_simulators()  # once, and not in each helper
-    helpers = ForkServer.here(partial(load, code) if code else lambda: None)  # before CUDA, or any code
-    if not code:
-        pipe.send((warm_up(), installed()))
-
-    def send(report: Report) -> None:
-        flush_output()
-        pipe.send(report)
-
+    helpers = ForkServer.here(workspace.load)  # before CUDA, or any code
+    send = partial(channel.send, pipe)
+    if not workspace.code:
+        send(Ready(warm_up(), installed()))
     training = Training(
-        send, Signals.from_buffer(mmap.mmap(signals, 0)), cores, checkpoint_seconds, helpers, code
+        send, Signals.from_buffer(mmap.mmap(signals, 0)), cores, checkpoint_seconds, helpers, workspace
     )
     while True:
         training.run(pipe.recv())

@@ -19,8 +19,8 @@ from reinforced.forks import ForkServer
 from reinforced.outcome import Result, UpdateMetrics
 from reinforced.resources import JobError
 from reinforced.store.series import UPDATES
-from reinforced_worker.isolation import load
 from reinforced_worker.messages import Assignment, Edited, Ending, Order, Report, Rows, Signals, Snapshot
+from reinforced_worker.workspace import Workspace
 
 _PROGRESS_SECONDS = 0.25
 _FIRST_SNAPSHOT_SECONDS = 0.5
@@ -44,13 +44,12 @@ class Training:
     cores: int
     checkpoint_seconds: float
     helpers: ForkServer
-    code: Code | None
+    workspace: Workspace
 
     def run(self, job: Assignment) -> None:
         ending = None
         try:
-            if self.code:
-                load(self.code)
+            self.workspace.load()
             with Trainer(job.spec, self.cores, self._heartbeat, self.helpers) as trainer:
                 notes = Checkpoint.from_bytes(job.checkpoint).notes if job.checkpoint else {}
                 version = self._version(notes.get("code", []))
@@ -71,7 +70,8 @@ class Training:
 
     def _version(self, earlier: Version) -> Version:
         """Of the code that the job has run, in this attempt and in those before."""
-        if are_mixed(earlier, ours := self.code.version() if self.code else []):
+        code = self.workspace.code
+        if are_mixed(earlier, ours := code.version() if isinstance(code, Code) else []):
             raise _Edited
         return earlier + [module for module in ours if module not in earlier]
 

@@ -8,6 +8,7 @@ import sys
 import torch
 
 import reinforced_worker.inspecting
+import reinforced_worker.renderer
 import reinforced_worker.trainer_main  # noqa: F401
 from reinforced import forks
 from reinforced.agent.warmup import load_kernels

@@ -15,6 +15,7 @@ _PROMPTLY = 0.3, 1.0
 _FOR_SHUTDOWN = math.inf, 5.0  # only a whole update gives a checkpoint to hand over
 
 _HELPERS_SECONDS = 1.0
+_MOST_LAST_WORDS = 1000  # reports; more than pile up in a slow save
 
 
 class Watchdog:
@@ -30,6 +31,7 @@ class Watchdog:
         self._pulses, self._last_pulse_at = trainer.pulses, now
         self._count_helpers_at = now + _HELPERS_SECONDS
         self._abandon_at = self._kill_at = math.inf
+        self._last_words = 0
         self.overtime: JobError | None = None
 
     def heard(self) -> None:
@@ -37,11 +39,12 @@ class Watchdog:
         self._last_pulse_at = time.monotonic()
 
     def check(self, *, silent: bool) -> Ending | None:
-        """An ending means that the trainer has been killed. It never is while it has something to say."""
+        """An ending means that the trainer has been killed. It may first have its last few words."""
         now = time.monotonic()
         self._escalate(now)
         error = self._out_of_memory(now) or self._hung(now)
-        if error or (silent and now >= self._kill_at):
+        self._last_words += now >= self._kill_at
+        if error or self._last_words > (0 if silent else _MOST_LAST_WORDS):
             self._trainer.kill()
             return Ending(error=error)
         return None

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from reinforced.environments.catalogue import EnvInfo
+from reinforced.environments.catalogue import EnvInfo, bundled_id
 from reinforced.resources import Env, Page, Preset, Workers
-from reinforced.spec import Text, defaults
+from reinforced.spec import Digest, Text, defaults
 from reinforced.spec.resolve import resolve
 from reinforced.store import jobs, workers
+from reinforced_api import auth
 from reinforced_api.context import context
 from reinforced_api.endpoints import Query, Routes
 from reinforced_api.environments import Environments
@@ -17,6 +18,8 @@ routes = Routes("Catalogue")
 class Inspection(Query):
     env: Text
     """The environment's id."""
+    code: Digest | None = None
+    """The bundle that holds it, if any. This needs the right `code`."""
 
 
 @routes("GET /v1/envs")
@@ -31,12 +34,16 @@ def inspect_env(query: Inspection) -> Env:
 
     A worker builds one of your own, so this is refused for the same reasons as a job on it.
     """
-    return _with_availability([Environments(context().db).look_up(query.env, {})])[0]
+    if query.code:
+        auth.require("code")
+    env_id = bundled_id(query.env) if query.code else query.env
+    return _with_availability([Environments(context().db).look_up(env_id, {}, query.code)])[0]
 
 
 def _with_availability(envs: Iterable[EnvInfo]) -> list[Env]:
-    available = {env_id for worker in workers.live(context().db) for env_id in worker.envs}
-    return [Env(**dict(env), available=env.id in available) for env in envs]
+    fleet = workers.live(context().db)
+    available = {env_id for worker in fleet for env_id in worker.envs}
+    return [Env(**dict(env), available=bool(fleet) if env.code else env.id in available) for env in envs]
 
 
 @routes("GET /v1/presets")

@@ -5,6 +5,8 @@ from typing import Annotated, TypeVar
 from pydantic import Field, StringConstraints
 from werkzeug.exceptions import NotFound
 
+from reinforced.resources import Right
+from reinforced.spec import AnyCase, Text
 from reinforced_api.endpoints import Query
 
 T = TypeVar("T")
@@ -13,6 +15,8 @@ Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 
 # How long a cancel waits for running jobs to stop, so that its answer usually says `cancelled`.
 CANCEL_SECONDS = 2
+
+OWNER_OR_ADMIN: list[Right] = ["train", "admin"]
 
 
 class Wait(Query):
@@ -29,6 +33,8 @@ class Listing(Query):
     """Items on a page."""
     cursor: Cursor | None = None
     """The `next_cursor` of the page before."""
+    owner: Annotated[Text, AnyCase] | None = None
+    """Only those that the token of this name submitted."""
 
     @property
     def before(self) -> int | None:

@@ -1,15 +1,16 @@
-"""Jobs: submit, watch, cancel, delete."""
+"""Jobs: submit, watch, edit, cancel, delete."""
 
 import structlog
 
 from reinforced import queue
-from reinforced.resources import FINISHED, Job, Page, Status
+from reinforced.resources import FINISHED, Job, JobChanges, Page, Status
 from reinforced.spec import Spec, Text
 from reinforced.store import jobs, lifecycle, submissions, tables
+from reinforced_api import auth
 from reinforced_api.admission import Admission
 from reinforced_api.context import context
 from reinforced_api.endpoints import Routes
-from reinforced_api.routes.common import CANCEL_SECONDS, Listing, Wait, found
+from reinforced_api.routes.common import CANCEL_SECONDS, OWNER_OR_ADMIN, Listing, Wait, found
 
 log = structlog.get_logger(__name__)
 routes = Routes("Jobs")
@@ -48,10 +49,12 @@ def submit_job(body: Spec, idempotency_key: str | None) -> Job:
         with service.db.write() as connection:
             [job_id] = lifecycle.submit(connection, [row | stamp], service.settings.max_queued_jobs)
         queue.ring(service.queue, spec.device)
-        log.info("job submitted", job_id=job_id, env=spec.env)
+        log.info("job submitted", job_id=job_id, env=spec.env, owner=stamp["owner"])
         return job_id
 
-    return find_job(submissions.once(service.db, tables.jobs, idempotency_key, body, create))
+    return find_job(
+        submissions.once(service.db, tables.jobs, auth.caller().name, idempotency_key, body, create)
+    )
 
 
 @routes("POST /v1/jobs/dry-run")
@@ -67,7 +70,9 @@ def plan_job(body: Spec) -> Spec:
 def list_jobs(query: JobListing) -> Page[Job]:
     """List jobs, newest first."""
     equal = {"status": query.status, "env": query.env, "sweep_id": query.sweep, "from_job": query.from_job}
-    return jobs.page(context().db, query.limit, query.before, query.tag, query.search, **equal)
+    return jobs.page(
+        context().db, query.limit, query.before, query.tag, query.search, owner=query.owner, **equal
+    )
 
 
 @routes("GET /v1/jobs/<job_id>")
@@ -76,24 +81,42 @@ def get_job(job_id: str, query: Wait) -> Job:
     return _after_waiting(job_id, query.seconds)
 
 
-@routes("POST /v1/jobs/<job_id>/cancel")
+@routes("PATCH /v1/jobs/<job_id>", needs=OWNER_OR_ADMIN)
+def edit_job(job_id: str, body: JobChanges) -> Job:
+    """Change a job's name or tags, or pin it."""
+    _require_owner(job_id)
+    jobs.edit(context().db, job_id, body)
+    return find_job(job_id)
+
+
+@routes("POST /v1/jobs/<job_id>/cancel", needs=OWNER_OR_ADMIN)
 def cancel_job(job_id: str) -> Job:
     """Cancel a job.
 
     It keeps its history and its best policy so far. A job that has already ended stays as it is.
     """
+    _require_owner(job_id)
     with context().db.write() as connection:
         if lifecycle.cancel(connection, tables.jobs.c.id == job_id):
             log.info("cancel requested", job_id=job_id)
     return _after_waiting(job_id, CANCEL_SECONDS)
 
 
-@routes("DELETE /v1/jobs/<job_id>", 204)
+@routes("DELETE /v1/jobs/<job_id>", 204, needs=OWNER_OR_ADMIN, errors=[409])
 def delete_job(job_id: str) -> None:
-    """Delete a job with its history and its artifacts, stopping it if it runs."""
+    """Delete a job with its history and its artifacts, stopping it if it runs.
+
+    A pinned job is refused.
+    """
+    _require_owner(job_id)
     with context().db.write() as connection:
-        found(lifecycle.delete(connection, tables.jobs.c.id == job_id), "job", job_id)
-    log.info("job deleted", job_id=job_id)
+        lifecycle.delete(connection, tables.jobs.c.id == job_id)
+    lifecycle.refuse_if_pinned(context().db, tables.jobs.c.id == job_id)
+    log.info("job deleted", job_id=job_id, by=auth.caller().name)
+
+
+def _require_owner(job_id: str) -> None:
+    auth.require_owner(found(jobs.owner(context().db, job_id), "job", job_id))
 
 
 def _after_waiting(job_id: str, seconds: float) -> Job:

@@ -12,12 +12,12 @@ from reinforced import queue
 from reinforced.groups import describe
 from reinforced.resources import Page, Sweep, SweepPlan, SweepRequest, SweepSummary
 from reinforced.store import submissions, sweeps, tables, workers
-from reinforced_api import grid
+from reinforced_api import auth, grid
 from reinforced_api.context import context
 from reinforced_api.curves import curves_csv
 from reinforced_api.downloads import download
 from reinforced_api.endpoints import Query, Routes
-from reinforced_api.routes.common import CANCEL_SECONDS, Listing, Wait, found
+from reinforced_api.routes.common import CANCEL_SECONDS, OWNER_OR_ADMIN, Listing, Wait, found
 
 log = structlog.get_logger(__name__)
 routes = Routes("Sweeps")
@@ -32,7 +32,7 @@ class Curves(Query):
 def submit_sweep(body: SweepRequest, idempotency_key: str | None) -> Sweep:
     """Submit a sweep.
 
-    Its jobs are created all or nothing, and give way to single jobs in the queue.
+    Its jobs are created all or nothing, and give way to its owner's single jobs in the queue.
     """
     service = context()
 
@@ -45,7 +45,9 @@ def submit_sweep(body: SweepRequest, idempotency_key: str | None) -> Sweep:
         log.info("sweep submitted", sweep_id=sweep_id, jobs=len(groups) * len(body.seeds))
         return sweep_id
 
-    return _find(submissions.once(service.db, tables.sweeps, idempotency_key, body, create))
+    return _find(
+        submissions.once(service.db, tables.sweeps, auth.caller().name, idempotency_key, body, create)
+    )
 
 
 @routes("POST /v1/sweeps/dry-run")
@@ -65,7 +67,7 @@ def plan_sweep(body: SweepRequest) -> SweepPlan:
 @routes("GET /v1/sweeps")
 def list_sweeps(query: Listing) -> Page[SweepSummary]:
     """List sweeps, newest first."""
-    return sweeps.page(context().db, query.limit, query.before)
+    return sweeps.page(context().db, query.limit, query.before, query.owner)
 
 
 @routes("GET /v1/sweeps/<sweep_id>")
@@ -83,18 +85,24 @@ def download_curves(sweep_id: str, query: Curves) -> Response:
     return download("curves.csv", "text/csv", lambda: curves_csv(context().db, _find(sweep_id), query.groups))
 
 
-@routes("POST /v1/sweeps/<sweep_id>/cancel")
+@routes("POST /v1/sweeps/<sweep_id>/cancel", needs=OWNER_OR_ADMIN)
 def cancel_sweep(sweep_id: str) -> Sweep:
     """Cancel those of a sweep's jobs that have not ended."""
+    _require_owner(sweep_id)
     sweeps.cancel(context().db, sweep_id)
     return _after_waiting(sweep_id, CANCEL_SECONDS)
 
 
-@routes("DELETE /v1/sweeps/<sweep_id>", 204)
+@routes("DELETE /v1/sweeps/<sweep_id>", 204, needs=OWNER_OR_ADMIN, errors=[409])
 def delete_sweep(sweep_id: str) -> None:
-    """Delete a sweep and all its jobs."""
+    """Delete a sweep and all its jobs, unless one of them is pinned."""
+    _require_owner(sweep_id)
     found(sweeps.delete(context().db, tables.sweeps.c.id == sweep_id), "sweep", sweep_id)
-    log.info("sweep deleted", sweep_id=sweep_id)
+    log.info("sweep deleted", sweep_id=sweep_id, by=auth.caller().name)
+
+
+def _require_owner(sweep_id: str) -> None:
+    auth.require_owner(found(sweeps.owner(context().db, sweep_id), "sweep", sweep_id))
 
 
 def _find(sweep_id: str) -> Sweep:

@@ -1,8 +1,10 @@
 """The two ways in which a valid job can fail."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from traceback import format_exception
+from types import TracebackType
 
 _MACHINERY = "reinforced.", "reinforced_worker.", "gymnasium.", "importlib", "contextlib", "pkgutil"
 
@@ -32,12 +34,31 @@ def tail(text: str, characters: int) -> str:
     return text[-characters:].encode(errors="replace").decode()
 
 
+def _is_machinery(trace: TracebackType) -> bool:
+    return bool(trace.tb_frame.f_globals.get("__name__", "").startswith(_MACHINERY))
+
+
 def traceback_of(error: BaseException) -> str:
     """From the first frame that is not part of the machinery that called the environment."""
     first = error.__traceback__
-    while first and first.tb_next and first.tb_frame.f_globals.get("__name__", "").startswith(_MACHINERY):
+    # A file that does not compile has no frame of its own, and the error says where.
+    while first and (first.tb_next or isinstance(error, SyntaxError)) and _is_machinery(first):
         first = first.tb_next
-    return "".join(format_exception(type(error), error, first))
+    text = "".join(format_exception(type(error), error, first))
+    with suppress(OSError):  # sent code runs in a folder whose name means nothing to its author
+        text = text.replace(f'File "{Path.cwd()}/', 'File "')
+    return text
+
+
+@contextmanager
+def importing(module: str) -> Iterator[None]:
+    try:
+        yield
+    except EnvError:
+        raise
+    except (Exception, SystemExit) as error:
+        message = f"the module {module} could not be imported: {type(error).__name__}: {error}"
+        raise EnvError(message, traceback_of(error)) from error
 
 
 @contextmanager

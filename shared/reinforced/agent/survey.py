@@ -33,8 +33,8 @@ def complete(request: dict[str, Any], parent: Spec | None = None) -> Spec:
     return resolve(request, look_up, parent)
 
 
-def look_up(env_id: str, kwargs: dict[str, Any]) -> EnvInfo:
-    usable = (each.id for each in gymnasium.registry.values() if not _is_unusable(each))
+def look_up(env_id: str, kwargs: dict[str, Any], code: str | None = None) -> EnvInfo:
+    usable = (key for key, each in gymnasium.registry.items() if not _is_unusable(each))
     env_id = env_id if env_id in shipped() else find(env_id, {*shipped(), *usable})
     return shipped().get(env_id) or _inspect(env_id, kwargs)
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from reinforced.chores import every
 from reinforced.resources import FINISHED
 from reinforced.settings import Settings
-from reinforced.store import lifecycle, replays, sweeps, tables
+from reinforced.store import bundles, lifecycle, replays, sweeps, tables
 from reinforced.store.database import Database, Now
 from reinforced.store.objects import Objects
 from reinforced.store.tables import jobs, litter
@@ -24,6 +24,7 @@ def start(settings: Settings, db: Database, objects: Objects, until: threading.E
     def tidy() -> None:
         if settings.retention_days:
             delete_expired(db, settings.retention_days * 24 * 3600)
+        bundles.free_unused(db)
         collect_litter(db, objects)
 
     def make_room() -> None:
@@ -54,13 +55,16 @@ class LeaseWatch:
 
 
 def delete_expired(db: Database, retention_seconds: float) -> None:
-    """A sweep goes as a whole, when its last job does, so that its statistics never change."""
+    """A sweep goes as a whole, when its last job does, so that its statistics never change.
+
+    So a pinned job keeps its sweep.
+    """
     cutoff = Now() - retention_seconds
-    old = sa.select(jobs.c.id).where(jobs.c.finished_at < cutoff, jobs.c.sweep_id.is_(None)).limit(_BATCH)
-    if job_ids := [row.id for row in db.rows(old)]:
+    old = sa.select(jobs.c.id).where(jobs.c.finished_at < cutoff, jobs.c.sweep_id.is_(None), ~jobs.c.pinned)
+    if job_ids := [row.id for row in db.rows(old.limit(_BATCH))]:
         with db.write() as connection:
             lifecycle.delete(connection, jobs.c.id.in_(job_ids))
-    recent = jobs.c.finished_at.is_(None) | (jobs.c.finished_at >= cutoff)
+    recent = jobs.c.finished_at.is_(None) | (jobs.c.finished_at >= cutoff) | jobs.c.pinned
     in_use = sa.exists().where(jobs.c.sweep_id == tables.sweeps.c.id, recent)
     stale = sa.select(tables.sweeps.c.id).where(tables.sweeps.c.created_at < cutoff, ~in_use).limit(1)
     if sweep_id := db.value(stale):
@@ -68,7 +72,7 @@ def delete_expired(db: Database, retention_seconds: float) -> None:
 
 
 def collect_litter(db: Database, objects: Objects) -> None:
-    """Remove the objects of deleted jobs, dead attempts and old checkpoints."""
+    """Remove the objects of deleted jobs, dead attempts, old checkpoints and unused bundles."""
     due = litter.c.due_at < Now()
     numbers = [row.number for row in db.rows(sa.select(litter.c.number).where(due).limit(_BATCH))]
     if not numbers:
@@ -76,24 +80,26 @@ def collect_litter(db: Database, objects: Objects) -> None:
     objects.marker.require()  # in any other store, there would seem to be nothing to remove
     # Postponing claims them, and brings back whichever is not done.
     postpone = litter.update().where(litter.c.number.in_(numbers), due).values(due_at=Now() + _RETRY_SECONDS)
-    claimed = db.rows(postpone.returning(litter.c.number, litter.c.job_id))
-    done = [row.number for row in claimed if _clear(db, objects, row.job_id)]
+    claimed = db.rows(postpone.returning(litter.c.number, litter.c.folder))
+    done = [row.number for row in claimed if _clear(db, objects, row.folder)]
     with db.write() as connection:
         connection.execute(litter.delete().where(litter.c.number.in_(done)))
 
 
-def _clear(db: Database, objects: Objects, job_id: str) -> bool:
+def _clear(db: Database, objects: Objects, folder: str) -> bool:
+    if bundles.is_in(db, folder):
+        return True
     # Listed before the row is read: whatever was uploaded by then is either in the row or still in the works.
-    keys = objects.keys(job_id)
+    keys = objects.keys(folder)
     for job in db.rows(
-        sa.select(*jobs.c["status", "replay", "checkpoint", "artifacts"]).where(jobs.c.id == job_id)
+        sa.select(*jobs.c["status", "replay", "checkpoint", "artifacts"]).where(jobs.c.id == folder)
     ):
         if job.status not in FINISHED or job.replay in replays.PENDING:
             return False
         keys -= {stored.key for stored in (job.checkpoint, *job.artifacts) if stored}
     if not keys:
         return True
-    heirs = sa.select(jobs.c.inheritance).where(jobs.c.from_job == job_id, jobs.c.inheritance.is_not(None))
-    pinned = {stored.key for row in db.rows(heirs.distinct()) for _, stored in row.inheritance if stored}
-    objects.delete(keys - pinned)
-    return not keys & pinned
+    heirs = sa.select(jobs.c.inheritance).where(jobs.c.from_job == folder, jobs.c.inheritance.is_not(None))
+    needed = {stored.key for row in db.rows(heirs.distinct()) for _, stored in row.inheritance if stored}
+    objects.delete(keys - needed)
+    return not keys & needed

@@ -8,14 +8,15 @@ from typing import Any, TypeVar
 import httpx
 
 from reinforced.client.errors import Corrupted, Refused, Unreachable
-from reinforced.resources import Problem
-from reinforced.settings import Settings
+from reinforced.resources import STILL_BUILDING, Problem
+from reinforced.settings import Settings, read_token
 from reinforced.spec.validation import SpecError
 
 T = TypeVar("T")
 
 LONGEST_WAIT = 60  # the most that the service holds a request for
 FIRST_CONTACT_SECONDS = 1.5
+LONGEST_BUILD_SECONDS = 1800  # installing its requirements included
 PASSING_TROUBLE = (502, 503, 504)
 THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
@@ -25,7 +26,11 @@ class Connection:
         url = _address(settings.url)
         local = url.host in THIS_MACHINE
         # The data folder's token is this machine's secret: it goes to no other host, and through no proxy.
-        token = ((settings.find_token() if local else settings.token) or "").strip()
+        token = (
+            settings.token
+            or (local and (read_token(settings.admin_token_file) or settings.find_token()))
+            or ""
+        ).strip()
         if not (token.isascii() and token.isprintable()):
             raise SpecError.at("token", None, "should be printable ASCII; copy it again")
         self.url = str(url).rstrip("/")
@@ -47,7 +52,7 @@ class Connection:
 
         That is safe for every route: a submission carries an idempotency key, and the rest repeat harmlessly.
         """
-        failing_since, pause = None, 0.05
+        began, failing_since, pause = time.monotonic(), None, 0.05
         while True:
             try:
                 with self._http.stream(method, path, **options) as response:
@@ -61,6 +66,8 @@ class Connection:
                     raise Corrupted(problem.detail)
                 if problem.status not in PASSING_TROUBLE:
                     raise SpecError(problem.errors) if problem.errors else Refused(problem)
+                if problem.type == STILL_BUILDING and time.monotonic() < began + LONGEST_BUILD_SECONDS:
+                    continue
                 trouble = problem.detail
             except httpx.TransportError as error:
                 trouble = str(error) or type(error).__name__

@@ -1,9 +1,10 @@
 """The API's routes as methods."""
 
+import hashlib
 import math
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -13,16 +14,21 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel
 
+from reinforced.bundles import selection
 from reinforced.client.connection import LONGEST_WAIT, Connection
-from reinforced.client.errors import Corrupted, ServiceError
+from reinforced.client.errors import Corrupted, Refused, ServiceError
 from reinforced.client.files import save, staged
 from reinforced.resources import (
     FINISHED,
     Artifact,
+    Bundle,
+    Caller,
     Env,
     Episode,
     Job,
+    JobChanges,
     LogLine,
+    NewToken,
     Page,
     Preset,
     Status,
@@ -30,6 +36,8 @@ from reinforced.resources import (
     SweepPlan,
     SweepRequest,
     SweepSummary,
+    Token,
+    TokenRequest,
     Update,
     Workers,
 )
@@ -40,6 +48,7 @@ from reinforced.spec.validation import SpecError, parse
 M = TypeVar("M", bound=BaseModel)
 Work = TypeVar("Work", Job, Sweep)
 Place = str | PathLike[str]
+Code = Place | bytes  # a file, a folder, or the content of a zip file
 
 
 class Client:
@@ -71,13 +80,18 @@ class Client:
 
     # Jobs
 
-    def submit(self, spec: Spec | dict[str, Any], *, idempotency_key: str | None = None) -> Job:
-        """Queue a job. With your own key, even a rerun of your program gets the same job back."""
-        return self._create(Job, "/v1/jobs", parse(Spec, spec), idempotency_key)
+    def submit(
+        self, spec: Spec | dict[str, Any], *, code: Code | None = None, idempotency_key: str | None = None
+    ) -> Job:
+        """Queue a job, on the file or folder `code` if one is given.
 
-    def plan(self, spec: Spec | dict[str, Any]) -> Spec:
+        With your own key, even a rerun of your program gets the same job back.
+        """
+        return self._post(Job, "/v1/jobs", parse(Spec, spec), code, _keyed(idempotency_key))
+
+    def plan(self, spec: Spec | dict[str, Any], *, code: Code | None = None) -> Spec:
         """The spec that `submit` would run, with every default filled in. No job is made."""
-        return self._ask(Spec, "POST", "/v1/jobs/dry-run", json=_body(parse(Spec, spec)))
+        return self._post(Spec, "/v1/jobs/dry-run", parse(Spec, spec), code)
 
     def job(self, job_id: str, *, wait: float | None = None) -> Job:
         """The job as it is now or, with `wait`, when it ends or that many seconds (60 at most) are up."""
@@ -96,6 +110,7 @@ class Client:
         sweep: str | None = None,
         from_job: str | None = None,
         search: str | None = None,
+        owner: str | None = None,
     ) -> Iterator[Job]:
         """Newest first, fetched a page at a time. `search` is a part of a name, or the start of an id."""
         return self._pages(
@@ -107,7 +122,20 @@ class Client:
             sweep=sweep,
             from_job=from_job,
             search=search,
+            owner=owner,
         )
+
+    def edit(
+        self,
+        job_id: str,
+        *,
+        name: str | None = None,
+        tags: Sequence[str] | None = None,
+        pinned: bool | None = None,
+    ) -> Job:
+        """Change what is given. `tags` replace the job's, and a pinned job cannot be deleted."""
+        changes = parse(JobChanges, _given(name=name, tags=tags, pinned=pinned))
+        return self._ask(Job, "PATCH", _path("jobs", job_id), json=_body(changes))
 
     def cancel(self, job_id: str) -> Job:
         return self._ask(Job, "POST", _path("jobs", job_id, "cancel"))
@@ -156,25 +184,28 @@ class Client:
             raise FileNotFoundError(f"job {job_id} has no policy: its status is {self.job(job_id).status}")
         with staged(folder, overwrite) as scratch:
             for name, artifact in artifacts.items():
-                route = _path("jobs", job_id, "artifacts", artifact.name)
-                digest = self._connection.call("GET", route, partial(save, scratch / name))
-                if digest != artifact.sha256:
-                    raise Corrupted(f"{name} has SHA-256 {digest}, not {artifact.sha256}; nothing was saved")
+                self._fetch(
+                    _path("jobs", job_id, "artifacts", artifact.name), scratch / name, artifact.sha256
+                )
         return [folder / name for name in artifacts]
 
     def download_episodes(self, job_id: str, folder: Place, *, overwrite: bool = False) -> Path:
         """Save the reward history as `episodes.csv`."""
-        return self._download_csv(_path("jobs", job_id, "episodes.csv"), Path(folder), overwrite)
+        return self._download_file(_path("jobs", job_id, "episodes.csv"), Path(folder), overwrite)
 
     # Sweeps
 
     def submit_sweep(
-        self, request: SweepRequest | dict[str, Any], *, idempotency_key: str | None = None
+        self,
+        request: SweepRequest | dict[str, Any],
+        *,
+        code: Code | None = None,
+        idempotency_key: str | None = None,
     ) -> Sweep:
-        return self._create(Sweep, "/v1/sweeps", parse(SweepRequest, request), idempotency_key)
+        return self._post(Sweep, "/v1/sweeps", parse(SweepRequest, request), code, _keyed(idempotency_key))
 
-    def plan_sweep(self, request: SweepRequest | dict[str, Any]) -> SweepPlan:
-        return self._ask(SweepPlan, "POST", "/v1/sweeps/dry-run", json=_body(parse(SweepRequest, request)))
+    def plan_sweep(self, request: SweepRequest | dict[str, Any], *, code: Code | None = None) -> SweepPlan:
+        return self._post(SweepPlan, "/v1/sweeps/dry-run", parse(SweepRequest, request), code)
 
     def sweep(self, sweep_id: str, *, wait: float | None = None) -> Sweep:
         return self._poll(Sweep, _path("sweeps", sweep_id), wait)
@@ -182,8 +213,8 @@ class Client:
     def wait_sweep(self, sweep_id: str, *, timeout: float = math.inf) -> Sweep:
         return _until_finished(partial(self.sweep, sweep_id), timeout)
 
-    def sweeps(self) -> Iterator[SweepSummary]:
-        return self._pages(Page[SweepSummary], "/v1/sweeps")
+    def sweeps(self, *, owner: str | None = None) -> Iterator[SweepSummary]:
+        return self._pages(Page[SweepSummary], "/v1/sweeps", owner=owner)
 
     def cancel_sweep(self, sweep_id: str) -> Sweep:
         return self._ask(Sweep, "POST", _path("sweeps", sweep_id, "cancel"))
@@ -193,7 +224,43 @@ class Client:
 
     def download_curves(self, sweep_id: str, folder: Place, *, overwrite: bool = False) -> Path:
         """Save the curves, averaged over seeds, as `curves.csv`."""
-        return self._download_csv(_path("sweeps", sweep_id, "curves.csv"), Path(folder), overwrite)
+        return self._download_file(_path("sweeps", sweep_id, "curves.csv"), Path(folder), overwrite)
+
+    # Code
+
+    def send_code(self, code: Code) -> Bundle:
+        """Pack a file or a folder, and upload it unless the service has it."""
+        data = _packed(code)
+        try:
+            return self.code(hashlib.sha256(data).hexdigest())
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+        return self._ask(
+            Bundle, "POST", "/v1/code", content=data, headers={"Content-Type": "application/zip"}
+        )
+
+    def code(self, sha256: str) -> Bundle:
+        return self._ask(Bundle, "GET", _path("code", sha256))
+
+    def download_code(self, sha256: str, folder: Place, *, overwrite: bool = False) -> Path:
+        """Save a bundle as `code.zip`, which can be sent again as it is."""
+        return self._download_file(_path("code", sha256, "code.zip"), Path(folder), overwrite, sha256.lower())
+
+    # Tokens
+
+    def me(self) -> Caller:
+        return self._ask(Caller, "GET", "/v1/me")
+
+    def create_token(self, name: str, rights: Sequence[str]) -> NewToken:
+        request = parse(TokenRequest, {"name": name, "rights": rights})
+        return self._ask(NewToken, "POST", "/v1/tokens", json=_body(request))
+
+    def tokens(self) -> list[Token]:
+        return list(self._pages(Page[Token], "/v1/tokens"))
+
+    def revoke_token(self, name: str) -> None:
+        self._connection.call("DELETE", _path("tokens", name), httpx.Response.read)
 
     # The service
 
@@ -234,11 +301,26 @@ class Client:
             time.sleep(max(earliest - time.monotonic(), 0))
         return work
 
-    def _create(self, model: type[M], path: str, request: BaseModel, key: str | None) -> M:
-        if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
-            raise SpecError.at("idempotency_key", key, "should be printable ASCII, and not blank")
-        headers = {"Idempotency-Key": (key or uuid.uuid4().hex).strip()}
-        return self._ask(model, "POST", path, json=_body(request), headers=headers)
+    def _post(
+        self,
+        model: type[M],
+        path: str,
+        request: Spec | SweepRequest,
+        code: Code | None,
+        headers: dict[str, str] | None = None,
+    ) -> M:
+        body = _body(request)
+        ask = partial(self._ask, model, "POST", path, json=body, headers=headers)
+        if code is None:
+            return ask()
+        body.get("base", body)["code"] = self.send_code(data := _packed(code)).sha256
+        try:
+            return ask()
+        except SpecError as error:
+            if error.faults[0].field not in ("code", "base.code"):
+                raise
+        self.send_code(data)  # the service had it a moment ago, but has freed or lost it since
+        return ask()
 
     def _pages(
         self, model: type[Page[M]], path: str, cursor: str | None = None, **params: Any
@@ -249,11 +331,16 @@ class Client:
             if (cursor := page.next_cursor) is None:
                 return
 
-    def _download_csv(self, route: str, folder: Path, overwrite: bool) -> Path:
+    def _download_file(self, route: str, folder: Path, overwrite: bool, sha256: str | None = None) -> Path:
         name = route.rpartition("/")[2]
         with staged(folder, overwrite) as scratch:
-            self._connection.call("GET", route, partial(save, scratch / name))
+            self._fetch(route, scratch / name, sha256)
         return folder / name
+
+    def _fetch(self, route: str, file: Path, sha256: str | None) -> None:
+        digest = self._connection.call("GET", route, partial(save, file))
+        if sha256 not in (None, digest):
+            raise Corrupted(f"{file.name} has SHA-256 {digest}, not {sha256}; nothing was saved")
 
 
 def _path(*parts: str) -> str:
@@ -261,6 +348,16 @@ def _path(*parts: str) -> str:
     if bad := [part for part in parts if not part.strip("./ ")]:
         raise SpecError.at("id", bad[0], f"{bad[0]!r} is not an id")
     return "/v1/" + "/".join(quote(part.strip(), safe="") for part in parts)
+
+
+def _packed(code: Code) -> bytes:
+    return code if isinstance(code, bytes) else selection.pack(code).data
+
+
+def _keyed(key: str | None) -> dict[str, str]:
+    if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
+        raise SpecError.at("idempotency_key", key, "should be printable ASCII, and not blank")
+    return {"Idempotency-Key": (key or uuid.uuid4().hex).strip()}
 
 
 def _body(request: BaseModel) -> dict[str, Any]:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from reinforced.environments.catalogue import EnvInfo
+from reinforced.environments.catalogue import EnvInfo, is_bundled
 from reinforced.spec import limits
 from reinforced.spec.documents import merged, unquoted
-from reinforced.spec.validation import Fault, suggest
+from reinforced.spec.validation import Fault, refuse, suggest
 
 # Arguments of Gymnasium's environments that accept less than their default suggests.
 _CHANCE = (lambda value: 0 <= value <= 1, "between 0 and 1")
@@ -30,6 +30,9 @@ _PLACE = re.compile(
     r"|(^|_)(host|hostname|address|command|cmd|executable|binary))$",
     re.IGNORECASE,
 )
+_OUTSIDE = re.compile(r"^\s*([/\\~]|[a-z]:[/\\]|[a-z][a-z0-9+]*://)|(^|[/\\])\.\.([/\\]|$)", re.IGNORECASE)
+_NO_PATHS = "paths are not allowed, nor hosts; send the environment with --code, or register it with this one"
+_ONLY_INSIDE = "leads outside the code; put the file beside the code, and give its path from there"
 
 
 def as_configured(env: EnvInfo, kwargs: Mapping[str, Any]) -> EnvInfo:
@@ -49,6 +52,13 @@ def completed(kwargs: dict[str, Any], env: EnvInfo) -> dict[str, Any]:
     return dict(merged(registered, kwargs)) if fits else kwargs
 
 
+def checked(kwargs: dict[str, Any], env: EnvInfo) -> dict[str, Any]:
+    """Completed. Raises SpecError."""
+    kwargs = completed(kwargs, env)
+    refuse(faults(kwargs, env))
+    return kwargs
+
+
 def _as_meant(value: Any, default: Any) -> Any:
     """Text where the default is a number or a boolean has only been put in quotes."""
     if isinstance(value, dict) and isinstance(default, dict):
@@ -60,8 +70,8 @@ def _as_meant(value: Any, default: Any) -> Any:
 
 def faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
     for name, value in kwargs.items():
-        if is_path(name, value):
-            message = "paths are not allowed, nor hosts; register an environment with this one on the workers"
+        if is_out_of_bounds(env.id, name, value):
+            message = _ONLY_INSIDE if is_bundled(env.id) else _NO_PATHS
         elif name == "max_episode_steps" and name not in env.kwargs:
             message = "set hyperparameters.max_episode_steps instead"
         elif name not in env.kwargs:
@@ -79,6 +89,17 @@ def faults(kwargs: Mapping[str, Any], env: EnvInfo) -> Iterator[Fault]:
 def as_json(value: Any) -> Any:
     """JSON has no infinity, so the largest float32 stands for it."""
     return json.loads(json.dumps(value), parse_constant=lambda name: math.copysign(3.4e38, float(name)))
+
+
+def is_out_of_bounds(env_id: str, name: str, value: Any) -> bool:
+    """An argument may name a file in its environment's bundle, and no other."""
+    return _leads_outside(value) if is_bundled(env_id) else is_path(name, value)
+
+
+def _leads_outside(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_leads_outside, [*value, *value.values()] if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(_OUTSIDE.search(value))
 
 
 def is_path(name: str, value: Any) -> bool:

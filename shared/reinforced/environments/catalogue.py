@@ -1,5 +1,6 @@
 """What is known of an environment without importing it."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib.resources import files
@@ -43,6 +44,8 @@ class EnvInfo(BaseModel):
     """The extra of this package that installs it."""
     module: str | None = None
     """The entry of `REINFORCED_ENV_MODULES` that registers it."""
+    code: str | None = None
+    """Or the bundle that holds it."""
 
     @property
     def is_own(self) -> bool:
@@ -59,8 +62,8 @@ class EnvInfo(BaseModel):
 
 
 Catalogue = Mapping[str, EnvInfo]
-# Says what an id, in any letter case, is like with some `env_kwargs`. Raises SpecError.
-LookUp = Callable[[str, dict[str, JsonValue]], EnvInfo]
+# Says what an id, in any letter case, is like with some `env_kwargs` and `code`. Raises SpecError.
+LookUp = Callable[[str, dict[str, JsonValue], str | None], EnvInfo]
 
 
 @cache
@@ -71,7 +74,21 @@ def shipped() -> Catalogue:
 
 
 def listed_in(catalogue: Catalogue) -> LookUp:
-    return lambda env_id, _: catalogue[find(env_id, catalogue)]
+    return lambda env_id, *_: catalogue[find(env_id, catalogue)]
+
+
+def is_bundled(env_id: str) -> bool:
+    """Whether it is one that only `code` can supply."""
+    return ":" in env_id
+
+
+def bundled_id(text: str) -> str:
+    """`module:Name`, where the module may have been written as its file."""
+    file, _, name = map(str.strip, text.partition(":"))
+    module = re.sub(r"[/\\]", ".", file.removesuffix(".py").removeprefix("./"))
+    if not (name and re.fullmatch(r"[\w -]+(\.[\w -]+)*", module)):
+        raise SpecError.at("env", text, "with code, it should be module:Class or module:Id, as in shop:Shop")
+    return f"{module}:{name}"
 
 
 def spelt(env_id: str, ids: Collection[str]) -> str | None:
@@ -90,10 +107,10 @@ def find(env_id: str, ids: Collection[str]) -> str:
 
 def why_unknown(env_id: str, ids: Collection[str]) -> str:
     wanted = env_id.strip().lower()
-    if ":" in wanted:
+    if is_bundled(wanted):
         return (
-            "an id of the form module:Env would import code; "
-            "name the module in REINFORCED_ENV_MODULES on the workers and ask for the plain id"
+            "an id of the form module:Env would import code; send that with --code, "
+            "or name the module in REINFORCED_ENV_MODULES on the workers and ask for the plain id"
         )
     for env in shipped().values():
         if env.id.lower() == wanted and env.extra:

@@ -13,14 +13,11 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
 
+from reinforced.agent.errors import importing
+
 Version = list[list[str]]  # modules' names and digests
 
 LIBRARIES = tuple({sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()})
-
-
-def entries(setting: str) -> list[str]:
-    """Of `REINFORCED_ENV_MODULES`."""
-    return list(dict.fromkeys(filter(None, map(str.strip, setting.split(",")))))
 
 
 def register(entry: str) -> None:
@@ -55,7 +52,8 @@ class Code:
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment]
         sys.path_importer_cache.clear()
-        register(self.entry)
+        with importing(self.entry):
+            register(self.entry)
 
     def _pinned(self, name: str, path: str, source: bytes) -> bytes:
         """Whichever process comes first decides."""

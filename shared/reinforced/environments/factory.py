@@ -4,12 +4,14 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from reinforced.environments.arguments import as_json, is_path
+from reinforced.environments.catalogue import EnvInfo, is_bundled
 
 Env = gymnasium.Env[Any, Any]
 
@@ -42,12 +44,27 @@ def wrappers(env: Env) -> Iterator[Env]:
         env = env.env
 
 
-def offered_kwargs(registration: EnvSpec) -> dict[str, Any]:
-    """The arguments that a request may set, with their defaults. Never a path."""
+def described(env_id: str) -> EnvInfo:
+    """With the arguments that a request may set, and their defaults."""
+    registration = gymnasium.spec(env_id)
     of_gymnasium = str(registration.entry_point).startswith("gymnasium.envs.")
     withheld = _WITHHELD | (_WITHHELD_BY_GYMNASIUM if of_gymnasium else set())
-    plain = {name: as_json(value) for name, value in _defaults(registration).items() if _is_plain(value)}
-    return {name: value for name, value in plain.items() if not (name in withheld or is_path(name, value))}
+    defaults = {name: value for name, value in _defaults(registration).items() if name not in withheld}
+    if is_bundled(env_id):  # a spec need not record what is registered, since the hash fixes that
+        texts = {name: _as_text(value) for name, value in defaults.items()}
+        return EnvInfo(
+            id=env_id, kwargs={name: as_json(value) for name, value in texts.items() if _is_plain(value)}
+        )
+    plain = {name: as_json(value) for name, value in defaults.items() if _is_plain(value)}
+    offered = {name: value for name, value in plain.items() if not is_path(name, value)}
+    return EnvInfo(
+        id=env_id, kwargs=offered, registered=[name for name in registration.kwargs if name in offered]
+    )
+
+
+def _as_text(value: Any) -> Any:
+    """A bundle's folder is the current one, and is another for each job."""
+    return str(value).removeprefix(f"{Path.cwd()}/") if isinstance(value, str | Path) else value
 
 
 def creator(registration: EnvSpec) -> Any:
@@ -83,7 +100,9 @@ def _is_plain(value: Any) -> bool:
 
 
 def _like(default: Any, value: Any) -> Any:
-    """JSON has no tuples and no infinity, and a request names only the keys that it changes."""
+    """JSON has no tuples, paths or infinity, and a request names only the keys that it changes."""
+    if isinstance(default, Path):
+        return Path(value)
     if isinstance(default, dict) and isinstance(value, dict):
         return default | {key: _like(default.get(key), item) for key, item in value.items()}
     if isinstance(default, list | tuple) and isinstance(value, list):

@@ -13,7 +13,7 @@ from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import Trial, with_habits
 from reinforced.forks import ForkServer
 from reinforced.spec import limits
-from reinforced.spec.validation import Fault, SpecError, refuse
+from reinforced.spec.validation import Fault, SpecError
 
 _MAX_CHARACTERS = 10_000
 
@@ -31,14 +31,8 @@ def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
     """Raises SpecError with the reason why it cannot be trained on. The id must be registered."""
     try:
         with blaming(env_id):
-            registration = gymnasium.spec(env_id)
-            offered = factory.offered_kwargs(registration)
-        env = EnvInfo(
-            id=env_id, kwargs=offered, registered=[*filter(offered.__contains__, registration.kwargs)]
-        )
-        kwargs = arguments.completed(kwargs, env)
-        refuse(arguments.faults(kwargs, env))
-        recipe = Recipe(env_id, kwargs, None, masked=True)
+            env = factory.described(env_id)
+        recipe = Recipe(env_id, arguments.checked(kwargs, env), None, masked=True)
         with closing(Remote(forks, env_id, lambda: None, Trial, recipe)) as trial:
             task: Task = trial.call("as_built")
             with suppress(BadValue):  # what goes wrong in an episode is for the job to report, with its log

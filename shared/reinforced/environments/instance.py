@@ -83,7 +83,7 @@ class Instance:
                 return reward, bool(terminated), bool(truncated)
             if self.task.mask_source:
                 self._read_mask()
-            elif self.task.recipe.masked is None and "action_mask" in (self.info or ()):
+            elif self.task.recipe.masked is None and self.info and mask_in(self.info) is not None:
                 raise Misfit("info holds a mask, but had none at first; set action_mask to true, or to false")
         except (Exception, SystemExit) as error:
             if _is_old_style(error):

@@ -3,9 +3,11 @@
 The defaults here are the general ones. `reinforced.spec.resolve` lays presets and tuned defaults over them.
 """
 
+import re
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -28,6 +30,16 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def is_digest(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-fA-F]{64}", text))
+
+
+def _digest(text: str) -> str:
+    if not is_digest(text):
+        raise ValueError("should be a bundle's SHA-256; to send a file or a folder, use --code or code=")
+    return text
+
+
 AnyCase = BeforeValidator(_lower)
 Unquoted = BeforeValidator(unquoted)
 Whole = BeforeValidator(_whole)
@@ -39,6 +51,8 @@ Switch = Annotated[bool, Unquoted]
 Width = Annotated[int, Field(ge=1, le=limits.MAX_WIDTH), Whole]
 Widths = Annotated[list[Width], Field(max_length=limits.MAX_LAYERS)]
 Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Digest = Annotated[str, AfterValidator(_digest), AnyCase]
+Tags = Annotated[list[Text], Field(max_length=limits.MAX_TAGS)]
 Arguments = Annotated[dict[Text, JsonValue], Field(max_length=limits.MAX_KWARG_ITEMS)]
 
 
@@ -177,7 +191,10 @@ class Spec(Section):
     """A training job. What it leaves out takes a default that depends on the environment."""
 
     env: Text = ""
-    """A Gymnasium environment id, such as `CartPole-v1`. Required, unless `from_job` supplies it."""
+    """A Gymnasium environment id, such as `CartPole-v1`. With `code`, `module:Class` or `module:Id`.
+    Required, unless `from_job` supplies it."""
+    code: Digest | None = None
+    """The SHA-256 of a bundle that was sent to `POST /v1/code`. It holds the environment."""
     env_kwargs: Arguments = {}
     """Arguments of the environment, from those that `/v1/envs` lists."""
     preset: Annotated[Literal["classic", "trajectory", "textbook"], AnyCase] | None = None
@@ -195,7 +212,7 @@ class Spec(Section):
     """Where to train. A `cuda` job waits for a worker with a GPU."""
     name: Text = ""
     """A label for people."""
-    tags: Annotated[list[Text], Field(max_length=limits.MAX_TAGS)] = []
+    tags: Tags = []
     """Labels to filter jobs by."""
     hyperparameters: Hyperparameters = Hyperparameters()
     stop: Stop = Stop()

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from reinforced.environments import arguments
-from reinforced.environments.catalogue import EnvInfo, LookUp, spelt
-from reinforced.spec import Spec
+from reinforced.environments.catalogue import EnvInfo, LookUp, bundled_id, is_bundled, spelt
+from reinforced.spec import Spec, defaults
 from reinforced.spec.documents import merged
-from reinforced.spec.validation import Fault, SpecError, refuse, suggest
+from reinforced.spec.validation import Fault, SpecError, suggest
 
 Values = dict[str, Any]
 
@@ -17,15 +17,15 @@ def chosen(request: Spec, parent: Spec | None, look_up: LookUp) -> tuple[EnvInfo
     """The environment, and all of its arguments."""
     if not (env_id := request.env or (parent and parent.env)):
         raise SpecError.at("env", None, "is required, unless from_job supplies it")
+    if code := request.code or (parent.code if parent and is_bundled(env_id) else None):
+        env_id = bundled_id(env_id)
     inherited = parent.env_kwargs if parent and spelt(env_id, [parent.env]) else {}
-    return _checked(env_id, merged(inherited, request.env_kwargs), look_up)
+    return _checked(env_id, merged(inherited, request.env_kwargs), code, look_up)
 
 
-def _checked(env_id: str, kwargs: Values, look_up: LookUp) -> tuple[EnvInfo, Values]:
-    env = look_up(env_id, kwargs)
-    kwargs = arguments.completed(kwargs, env)
-    refuse(arguments.faults(kwargs, env))
-    return env, kwargs
+def _checked(env_id: str, kwargs: Values, code: str | None, look_up: LookUp) -> tuple[EnvInfo, Values]:
+    env = look_up(env_id, kwargs, code).model_copy(update={"code": code})
+    return env, arguments.checked(kwargs, env)
 
 
 def held_out(asked: Values, env: EnvInfo, kwargs: Values, look_up: LookUp) -> Values:
@@ -33,7 +33,7 @@ def held_out(asked: Values, env: EnvInfo, kwargs: Values, look_up: LookUp) -> Va
     if not asked:
         return {}
     try:
-        other, complete = _checked(env.id, merged(kwargs, asked), look_up)
+        other, complete = _checked(env.id, merged(kwargs, asked), env.code, look_up)
     except SpecError as error:
         raise SpecError(
             fault.model_copy(
@@ -83,21 +83,25 @@ def faults(spec: Spec, env: EnvInfo) -> Iterator[Fault]:
         yield Fault(field="evaluation.direction", value="minimize", message=message)
 
 
-def inherited_limit(parent: Spec, kwargs: Values, look_up: LookUp) -> int | None:
-    """None if it was the environment's own, which may depend on the arguments."""
-    limit = parent.hyperparameters.max_episode_steps
+def inherited_limit(parent: Spec, env: EnvInfo, kwargs: Values, look_up: LookUp) -> int | None:
+    """None if it was the environment's own, which may depend on the arguments and the code."""
+    limit, changed = (
+        parent.hyperparameters.max_episode_steps,
+        (kwargs, env.code) != (parent.env_kwargs, parent.code),
+    )
     with suppress(SpecError):
-        if kwargs != parent.env_kwargs and limit == look_up(parent.env, parent.env_kwargs).max_episode_steps:
+        if changed and limit == defaults.time_limit(look_up(parent.env, parent.env_kwargs, parent.code)):
             return None
     return limit
 
 
 def misfits(spec: Spec, env: EnvInfo, parent: Spec, look_up: LookUp) -> Iterator[Fault]:
     """What can be told at once. The job itself compares the spaces in full."""
-    if spec.env == parent.env or set(spec.hyperparameters.ignored_observations) - set(env.unreadable):
+    same = (spec.env, spec.code) == (parent.env, parent.code)
+    if same or set(spec.hyperparameters.ignored_observations) - set(env.unreadable):
         return
     with suppress(SpecError):  # its environment may be gone
-        theirs = look_up(parent.env, parent.env_kwargs)
+        theirs = look_up(parent.env, parent.env_kwargs, parent.code)
         if difference := _difference(env, spec.env_kwargs, theirs, parent.env_kwargs):
             yield Fault(field="env", value=spec.env, message=f"from_job's policy would not fit: {difference}")
 

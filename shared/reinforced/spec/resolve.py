@@ -46,7 +46,7 @@ def resolve(request: Spec | Values, look_up: LookUp | None = None, parent: Spec 
             "ignored_observations": parent.hyperparameters.ignored_observations,
         }
     if parent and inherited["max_episode_steps"]:
-        inherited["max_episode_steps"] = environment.inherited_limit(parent, env_kwargs, look_up)
+        inherited["max_episode_steps"] = environment.inherited_limit(parent, env, env_kwargs, look_up)
     if request.preset:
         # Naming a preset asks for its algorithm, so a setting that it has no use for is a contradiction.
         wanted = {name: inherited[name] for name in ("baseline", "returns", "update")} | wanted
@@ -67,6 +67,7 @@ def resolve(request: Spec | Values, look_up: LookUp | None = None, parent: Spec 
         | asked
         | {
             "env": env.id,
+            "code": env.code,
             "env_kwargs": env_kwargs,
             "record_metrics": environment.records_metrics(recorded, evaluation["metric"], env),
             "seed": secrets.randbelow(limits.MAX_SEED + 1) if request.seed is None else request.seed,

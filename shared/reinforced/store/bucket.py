@@ -58,9 +58,9 @@ class Bucket:
         with _reaching(FileNotFoundError):
             yield from map(bytes, obstore.get(self._store, key).stream(piece_bytes))
 
-    def keys(self, job_id: str) -> set[str]:
+    def keys(self, folder: str) -> set[str]:
         with _reaching():
-            return {meta["path"] for meta in obstore.list(self._store, job_id).collect()}
+            return {meta["path"] for meta in obstore.list(self._store, folder).collect()}
 
     def delete(self, key: str) -> None:
         with _reaching(), suppress(FileNotFoundError):

@@ -97,8 +97,7 @@ class Database:
             return connection.scalar(query, parameters)
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-        """An INSERT that can take an ON CONFLICT clause."""
-        return sqlite.insert(table) if self._file else postgresql.insert(table)
+        return upsert(self.engine, table)
 
     def require_room(self) -> None:
         """Raise DiskFull if SQLite has too little even to delete a job."""
@@ -119,6 +118,11 @@ class Database:
     def keep_reserve(self) -> None:
         if self._file:
             self._file.reserve.lay_in()
+
+
+def upsert(on: sa.Engine | sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can take an ON CONFLICT clause."""
+    return sqlite.insert(table) if on.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def _is_disk_full(error: object) -> bool:

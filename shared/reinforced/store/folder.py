@@ -46,11 +46,11 @@ class Folder:
         with _reaching(FileNotFoundError), (self._root / key).open("rb") as file:
             yield from iter(partial(file.read, piece_bytes), b"")
 
-    def keys(self, job_id: str) -> set[str]:
+    def keys(self, folder: str) -> set[str]:
         with _reaching():
             self._root.stat()  # without the whole folder, nothing is known of one job's
             with suppress(FileNotFoundError):
-                return {f"{job_id}/{path.name}" for path in (self._root / job_id).iterdir()}
+                return {f"{folder}/{path.name}" for path in (self._root / folder).iterdir()}
         return set()
 
     def delete(self, key: str) -> None:

@@ -27,9 +27,11 @@ def answer_to(db: Database, number: int) -> Answer | None:
     return found
 
 
-def withdraw(db: Database, number: int) -> None:
+def withdraw(db: Database, number: int) -> bool:
+    """Whether a worker had taken it."""
+    remove = inspections.delete().where(inspections.c.number == number).returning(inspections.c.worker_id)
     with db.write() as connection:
-        connection.execute(inspections.delete().where(inspections.c.number == number))
+        return connection.scalar(remove) is not None
 
 
 def claim(db: Database, worker_id: str, is_ours: Callable[[Question], bool]) -> list[tuple[int, Question]]:

@@ -1,4 +1,4 @@
-"""Reading jobs. Whatever changes one is in `lifecycle` or `replays`."""
+"""Reading jobs, and editing their labels. Whatever else changes one is in `lifecycle` or `replays`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from reinforced.outcome import Progress
-from reinforced.resources import FINISHED, Job, Page, Status
-from reinforced.store import tables, tags, workers
+from reinforced.resources import FINISHED, Job, JobChanges, Page, Status
+from reinforced.store import tables, tags, turns, workers
 from reinforced.store.database import Database, Now, Row
 from reinforced.store.lifecycle import QUEUED, UNFINISHED
 from reinforced.store.tables import StoredArtifact, jobs
 
 _JOBS = sa.select(
-    jobs.c.number, tags.SHARED, *(column for column in jobs.c if column.name in Job.model_fields)
+    *jobs.c["number", "priority", "device"],
+    tags.SHARED,
+    *(column for column in jobs.c if column.name in Job.model_fields),
 )
 _BY_ID = jobs.c.id == sa.bindparam("id")
 _JOB = _JOBS.where(_BY_ID)
@@ -37,6 +39,34 @@ def get(db: Database, job_id: str) -> Job | None:
 def status(db: Database, job_id: str) -> Status | None:
     found: Status | None = db.value(_STATUS, id=job_id)
     return found
+
+
+def owner(db: Database, job_id: str) -> str | None:
+    found: str | None = db.value(sa.select(jobs.c.owner).where(_BY_ID), id=job_id)
+    return found
+
+
+def edit(db: Database, job_id: str, changes: JobChanges) -> None:
+    """The request changes with the spec, so that a job made from either has the new labels."""
+    labels = changes.model_dump(include={"name", "tags"}, exclude_none=True)
+    with db.write() as connection:
+        if not (row := connection.execute(_JOB.with_for_update(of=jobs), {"id": job_id}).first()):
+            return
+        job = tags.restore(row._asdict())
+        spec = job["spec"].model_copy(update=labels)
+        connection.execute(
+            jobs.update()
+            .where(jobs.c.number == row.number)
+            .values(
+                spec=spec,
+                request=job["request"] and job["request"] | labels,
+                name=spec.name.casefold(),
+                tag_list=None,
+                pinned=row.pinned if changes.pinned is None else changes.pinned,
+            )
+        )
+        connection.execute(tables.tags.delete().where(tables.tags.c.job_number == row.number))
+        tags.index(connection, {row.number: spec.tags})
 
 
 def has_checkpoint(db: Database, job_id: str) -> bool:
@@ -101,7 +131,8 @@ def backlog(db: Database) -> list[Backlog]:
 
 
 def _documents(db: Database, rows: Sequence[Row]) -> list[Job]:
-    fleet = workers.live(db) if any(row.status == "queued" for row in rows) else []
+    queued = [row for row in rows if row.status == "queued"]
+    fleet, places = (workers.live(db), turns.places(db, queued)) if queued else ([], {})
     reasons = [
         workers.why_waiting(row.spec.env, row.spec.device, fleet)
         if row.status == "queued"
@@ -109,6 +140,6 @@ def _documents(db: Database, rows: Sequence[Row]) -> list[Job]:
         for row in rows
     ]
     return [
-        Job(**tags.restore(row._asdict()) | {"waiting_for": reason})
+        Job(**tags.restore(row._asdict()) | {"waiting_for": reason, "queue_position": places.get(row.number)})
         for row, reason in zip(rows, reasons, strict=True)
     ]

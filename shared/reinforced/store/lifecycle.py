@@ -8,10 +8,11 @@
     running -> failed      finish; or lose, expire, once too many leases were lost with no new checkpoint
     running -> cancelled   finish; or hand_back, lose, expire, after a cancel
     running -> queued      hand_back, lose, expire
-    any     -> (none)      delete
+    any     -> (none)      delete, unless it is pinned
 
 A worker's writes hold only while its attempt is the running one, and each is safe to repeat.
-Whoever needs several rows locks jobs first, from the oldest, and then their sweep, so that none can deadlock.
+Whoever needs several rows locks jobs first, from the oldest, then their bundles, and then their sweep.
+So none can deadlock.
 """
 
 import secrets
@@ -24,13 +25,13 @@ import sqlalchemy as sa
 import structlog
 
 from reinforced.outcome import Progress, Result
-from reinforced.resources import JobError, Status
+from reinforced.resources import DEFAULT_OWNER, JobError, Status
 from reinforced.spec import Spec
 from reinforced.spec.validation import SpecError
-from reinforced.store import tags
+from reinforced.store import bundles, litter, tags, turns
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.series import Chunk
-from reinforced.store.tables import Inheritance, StoredArtifact, StoredObject, chunks, jobs, litter, sweeps
+from reinforced.store.tables import Inheritance, StoredArtifact, StoredObject, chunks, jobs, sweeps
 from reinforced.store.workers import Abilities
 
 log = structlog.get_logger(__name__)
@@ -45,6 +46,10 @@ UNFINISHED = jobs.c.status.in_(["queued", "running"])
 
 
 class QueueFull(Exception):
+    pass
+
+
+class Pinned(Exception):
     pass
 
 
@@ -88,6 +93,8 @@ def submit(connection: sa.Connection, rows: Sequence[dict[str, Any]], max_queued
             f"{queued:,} jobs wait, and {len(rows):,} more would pass the limit of {max_queued:,}"
         )
     inheritances = _inherit(connection, {row["spec"].from_job for row in rows} - {None})
+    bundles.use(connection, {row["spec"].code for row in rows} - {None})
+    turns.join(connection, {row.get("owner", DEFAULT_OWNER) for row in rows})
     lean, job_ids = tags.share(connection, rows), [new_id() for _ in rows]
     complete = [
         row
@@ -120,6 +127,7 @@ def _copied(spec: Spec) -> dict[str, Any]:
         "seed": spec.seed,
         "has_target": spec.stop.target_return is not None or spec.stop.target_score is not None,
         "from_job": spec.from_job,
+        "code": spec.code,
     }
 
 
@@ -139,22 +147,28 @@ def _inherit(connection: sa.Connection, job_ids: set[str]) -> dict[str, Inherita
 
 
 def claim(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> Attempt | None:
-    """Take the next job that a worker can run: single jobs before a sweep's, then the oldest."""
-    waiting = sa.select(jobs.c.number).where(QUEUED, abilities.can_run())
-    first = waiting.order_by(jobs.c.priority, jobs.c.number).limit(1).with_for_update(skip_locked=True)
-    taken = db.rows(
-        jobs.update()
-        .where(jobs.c.number == first.correlate(None).scalar_subquery())
-        .values(
-            status="running",
-            attempts=jobs.c.attempts + 1,
-            worker_id=worker_id,
-            lease_expires_at=Now() + lease_seconds,
-            started_at=sa.func.coalesce(jobs.c.started_at, Now()),
+    """Take the next job that a worker can run, of the owner whose turn it is."""
+    waiting = QUEUED & abilities.can_run()
+    for owner in turns.owners_with(db, waiting):
+        theirs = sa.select(jobs.c.number).where(waiting, jobs.c.owner == owner)
+        first = theirs.order_by(*turns.ORDER).limit(1).with_for_update(skip_locked=True)
+        take = (
+            jobs.update()
+            .where(jobs.c.number == first.correlate(None).scalar_subquery())
+            .values(
+                status="running",
+                attempts=jobs.c.attempts + 1,
+                worker_id=worker_id,
+                lease_expires_at=Now() + lease_seconds,
+                started_at=sa.func.coalesce(jobs.c.started_at, Now()),
+            )
+            .returning(*jobs.c["id", "attempts", "spec", "saved_progress", "checkpoint", "inheritance"])
         )
-        .returning(*jobs.c["id", "attempts", "spec", "saved_progress", "checkpoint", "inheritance"])
-    )
-    return Attempt(*taken[0]) if taken else None
+        with db.write() as connection:
+            if taken := connection.execute(take).first():
+                turns.served(connection, owner)
+                return Attempt(*taken)
+    return None
 
 
 def renew(
@@ -234,10 +248,11 @@ def cancel(connection: sa.Connection, which: Where) -> int:
 
 
 def delete(connection: sa.Connection, which: Where) -> int:
-    """Remove jobs with their histories, and leave their objects to the janitor."""
-    remove = jobs.delete().where(_oldest_first(which)).returning(*jobs.c["id", "sweep_id", "status"])
-    deleted = connection.execute(remove).all()
-    note_litter(connection, [job.id for job in deleted])
+    """Remove unpinned jobs with their histories, and leave their objects to the janitor."""
+    remove = jobs.delete().where(_oldest_first(which & ~jobs.c.pinned))
+    deleted = connection.execute(remove.returning(*jobs.c["id", "sweep_id", "status", "code"])).all()
+    litter.note(connection, [job.id for job in deleted])
+    bundles.let_go(connection, {job.code for job in deleted} - {None})
     for sweep_id in sorted({job.sweep_id for job in deleted} - {None}):
         # A sweep's status follows from its jobs', and must outlast them.
         its_row = sweeps.c.id == sweep_id
@@ -247,9 +262,9 @@ def delete(connection: sa.Connection, which: Where) -> int:
     return len(deleted)
 
 
-def note_litter(connection: sa.Connection, job_ids: Sequence[str]) -> None:
-    if job_ids:
-        connection.execute(litter.insert(), [{"job_id": job_id} for job_id in job_ids])
+def refuse_if_pinned(db: Database, which: Where) -> None:
+    if job_id := db.value(sa.select(jobs.c.id).where(which, jobs.c.pinned).limit(1)):
+        raise Pinned(f"job {job_id} is pinned; unpin it first")
 
 
 def _oldest_first(which: Where) -> Where:
@@ -296,7 +311,7 @@ def _end(connection: sa.Connection, which: Where, status: Status, **outcome: Any
     update = jobs.update().where(which).returning(jobs.c.id)
     update = update.values(status=status, finished_at=Now(), inheritance=None, **_UNLEASED, **outcome)
     ended = connection.scalars(update).all()
-    note_litter(connection, ended)
+    litter.note(connection, ended)
     return ended
 
 

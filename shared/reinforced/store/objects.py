@@ -1,4 +1,4 @@
-"""Checkpoints and artifacts, each checked against its SHA-256 when read. A key begins with its job's id."""
+"""Checkpoints, artifacts and bundles, each checked against its SHA-256 when read. Each job has a folder."""
 
 import hashlib
 from collections import deque
@@ -53,8 +53,8 @@ class Objects:
         [(count, last)] = deque(enumerate(self._read(stored), 1), maxlen=1)
         return [last] if count == 1 else self._read(stored)
 
-    def keys(self, job_id: str) -> set[str]:
-        return self._place.keys(job_id)
+    def keys(self, folder: str) -> set[str]:
+        return self._place.keys(folder)
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from reinforced.environments.catalogue import is_bundled
 from reinforced.spec import Spec
-from reinforced.store import lifecycle
+from reinforced.store import lifecycle, litter
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.tables import StoredArtifact, jobs
 from reinforced.store.workers import Abilities
@@ -49,7 +50,7 @@ def claim(db: Database, abilities: Abilities, lease_seconds: float) -> Replay | 
     free = jobs.c.replay.in_(PENDING) & ((jobs.c.replay == "queued") | (jobs.c.replay_expires_at < Now()))
     candidates = db.rows(sa.select(jobs.c.id, jobs.c.env).where(free))
     known = {env.id for env in abilities.envs}
-    job_id = next((row.id for row in candidates if row.env in known), None)
+    job_id = next((row.id for row in candidates if row.env in known or is_bundled(row.env)), None)
     if job_id is None or db.value(sa.select(sa.exists().where(lifecycle.QUEUED, abilities.can_run()))):
         return None
     taken = db.rows(
@@ -75,7 +76,7 @@ def finish(db: Database, replay: Replay, outcome: StoredArtifact | str) -> None:
         update = update.values(replay="succeeded", artifacts=[*others, outcome])
     with db.write() as connection:
         connection.execute(update)
-        lifecycle.note_litter(connection, [replay.job_id])
+        litter.note(connection, [replay.job_id])
 
 
 def hand_back(db: Database, replay: Replay) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import sqlalchemy as sa
 
 from reinforced.groups import Group, describe, overlay
-from reinforced.resources import Page, Status, SweepRequest, SweepSetting, SweepSummary
+from reinforced.resources import DEFAULT_OWNER, Page, Status, SweepRequest, SweepSetting, SweepSummary
 from reinforced.spec import Evaluation
 from reinforced.store import lifecycle, workers
 from reinforced.store.database import Database, Now, Row, Where
@@ -16,7 +16,9 @@ from reinforced.store.submissions import Stamp
 from reinforced.store.tables import jobs, sweeps
 
 _BATCH_JOBS = 200
-_SUMMARIES = sa.select(*sweeps.c["number", "id", "name", "env", "cancelled", "deleted", "created_at"])
+_SUMMARIES = sa.select(
+    *sweeps.c["number", "id", "owner", "name", "env", "cancelled", "deleted", "created_at"]
+)
 
 
 class Run(NamedTuple):
@@ -62,6 +64,7 @@ def create(
         {
             "spec": spec.model_copy(update={"seed": seed}),
             "request": overlay(asked["base"], setting) | {"seed": seed},
+            "owner": stamp.get("owner", DEFAULT_OWNER),
             "sweep_id": sweep_id,
             "sweep_group": index,
         }
@@ -117,8 +120,14 @@ def _prospects(db: Database, env_id: str, runs: Iterable[Run | Row]) -> tuple[bo
     return env is not None and env.reward_threshold is not None, next(filter(None, reasons), None)
 
 
-def page(db: Database, limit: int, before: int | None) -> Page[SweepSummary]:
+def owner(db: Database, sweep_id: str) -> str | None:
+    found: str | None = db.value(sa.select(sweeps.c.owner).where(sweeps.c.id == sweep_id))
+    return found
+
+
+def page(db: Database, limit: int, before: int | None, owner: str | None = None) -> Page[SweepSummary]:
     query = _SUMMARIES.order_by(sweeps.c.number.desc()).limit(limit + 1)
+    query = query if owner is None else query.where(sweeps.c.owner == owner)
     rows = db.rows(query if before is None else query.where(sweeps.c.number < before))
     tally = sa.select(jobs.c.sweep_id, jobs.c.status, sa.func.count()).group_by(
         jobs.c.sweep_id, jobs.c.status
@@ -148,13 +157,16 @@ def cancel(db: Database, sweep_id: str) -> None:
 
 
 def delete(db: Database, which: Where) -> bool:
-    """If this is cut short, the sweep is still there to be deleted again."""
+    """If this is cut short, the sweep is still there to be deleted again. Raises Pinned."""
     deleted = 0
     for sweep in db.rows(sa.select(sweeps.c.id).where(which)):
+        its_jobs = jobs.c.sweep_id == sweep.id
+        lifecycle.refuse_if_pinned(db, its_jobs)
         cancel(db, sweep.id)  # so that what is left of it does not run
-        for batch in _batches(db, jobs.c.sweep_id == sweep.id):
+        for batch in _batches(db, its_jobs):
             with db.write() as connection:
                 lifecycle.delete(connection, batch)
+        lifecycle.refuse_if_pinned(db, its_jobs)  # meanwhile
         with db.write() as connection:
             deleted += connection.execute(sweeps.delete().where(sweeps.c.id == sweep.id)).rowcount
     return bool(deleted)
@@ -183,6 +195,7 @@ def _summary(row: Row, counts: Counter[Status]) -> SweepSummary:
     return SweepSummary(
         id=row.id,
         status=status,
+        owner=row.owner,
         name=row.name,
         env=row.env,
         counts={each: counts[each] for each in get_args(Status)},

@@ -9,7 +9,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.outcome import Progress, Record, Result
-from reinforced.resources import Artifact, JobError, Status, SweepSetting
+from reinforced.resources import DEFAULT_OWNER, Artifact, BundledFile, JobError, Right, Status, SweepSetting
 from reinforced.spec import Spec
 from reinforced.spec.validation import Fault
 
@@ -38,6 +38,7 @@ class Inheritance(Record):
 class Question(Record):
     env: str
     kwargs: dict[str, JsonValue]
+    code: str | None = None
     for_anyone: bool
     """No worker is known to have the environment."""
 
@@ -49,6 +50,8 @@ class Answer(Record):
     faults: list[Fault] = []
     broken: dict[str, Fault] = {}
     """Those of its modules that might have had it."""
+    outage: str | None = None
+    """Why it could not tell."""
 
 
 class Document(sa.TypeDecorator[Any]):
@@ -96,7 +99,8 @@ def _submission() -> list[sa.Column[Any]]:
         sa.Column("number", _SERIAL, primary_key=True),  # orders lists and the queue
         sa.Column("id", sa.Text, nullable=False, unique=True),
         sa.Column("env", sa.Text, nullable=False),
-        sa.Column("idempotency_key", sa.Text, unique=True),
+        sa.Column("owner", sa.Text, nullable=False, server_default=DEFAULT_OWNER),
+        sa.Column("idempotency_key", sa.Text, unique=True),  # after the owner and a line break
         sa.Column("request_digest", sa.Text),
         sa.Column("created_at", sa.Double, nullable=False),
     ]
@@ -136,6 +140,8 @@ jobs = sa.Table(
     sa.Column("finished_at", sa.Double, index=True),
     sa.Column("name", sa.Text),  # the spec's, case-folded for searching
     sa.Column("from_job", sa.Text, index=True),
+    sa.Column("code", sa.Text, index=True),
+    sa.Column("pinned", sa.Boolean, nullable=False, server_default=sa.false()),
     # Copied from the spec and the result, so that ranking a sweep parses neither.
     sa.Column("seed", sa.BigInteger),
     sa.Column("has_target", sa.Boolean),
@@ -157,7 +163,8 @@ jobs = sa.Table(
     sa.Column("error", Document(JobError)),
     sa.Column("artifacts", Document(list[StoredArtifact]), nullable=False, default=[]),
     # Trailing columns let combined filters be answered without visiting the wide rows.
-    sa.Index(None, "status", "priority", "number", "device", "env"),
+    sa.Index(None, "status", "owner", "priority", "number", "device", "env"),
+    sa.Index(None, "owner", "number"),
     sa.Index(None, "status", "number", "env"),
     sa.Index(None, "env", "number", "status"),
     sa.Index(None, "sweep_id", "number", "status"),
@@ -204,12 +211,48 @@ logs = sa.Table(
     sa.Column("text", sa.Text, nullable=False),
 )
 
-# Jobs that may have left objects that nothing points to.
+# Whoever has submitted a job.
+owners = sa.Table(
+    "owners",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("served_at", sa.Double, nullable=False, default=0),  # when a worker last took one of theirs
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("sha256", sa.Text, nullable=False, unique=True),
+    sa.Column("rights", Document(list[Right]), nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
+bundles = sa.Table(
+    "bundles",
+    metadata,
+    sa.Column("sha256", sa.Text, primary_key=True),
+    sa.Column("folder", sa.Text, nullable=False, unique=True),  # in the object store
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("due_at", sa.Double, index=True),  # when to see whether a job still has it
+    sa.Column("files", Document(list[BundledFile]), nullable=False),
+)
+
+# What workers have found in a bundle. Its content never changes, so they are asked once.
+bundled_envs = sa.Table(
+    "bundled_envs",
+    metadata,
+    sa.Column("sha256", sa.ForeignKey("bundles.sha256", ondelete="CASCADE"), primary_key=True),
+    sa.Column("question", Digest, primary_key=True),
+    sa.Column("info", Document(EnvInfo), nullable=False),
+)
+
+# Folders of the object store, each a job's or a bundle's, that may hold objects that nothing points to.
 litter = sa.Table(
     "litter",
     metadata,
     sa.Column("number", _SERIAL, primary_key=True),
-    sa.Column("job_id", sa.Text, nullable=False),
+    sa.Column("folder", sa.Text, nullable=False),
     sa.Column("due_at", sa.Double, nullable=False, default=0),
     sqlite_autoincrement=True,
 )

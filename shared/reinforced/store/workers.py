@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
-from reinforced.environments.catalogue import Catalogue, EnvInfo, shipped
+from reinforced.environments.catalogue import Catalogue, EnvInfo, is_bundled, shipped
 from reinforced.resources import Worker
 from reinforced.store.database import Database, Now, Where
 from reinforced.store.tables import environments, jobs, workers
@@ -30,11 +30,9 @@ class Abilities:
     cores: int
     inspects: bool = False
 
-    def has_env(self) -> Where:
-        return jobs.c.env.in_([env.id for env in self.envs])
-
     def can_run(self) -> Where:
-        return jobs.c.device.in_(self.devices) & self.has_env()
+        has_env = jobs.c.env.in_([env.id for env in self.envs]) | jobs.c.env.contains(":")  # as `is_bundled`
+        return jobs.c.device.in_(self.devices) & has_env
 
 
 def register(db: Database, worker_id: str, abilities: Abilities, lease_seconds: float) -> None:
@@ -96,7 +94,7 @@ def why_waiting(env: str, device: str, fleet: Sequence[Worker]) -> str | None:
     """What a queued job lacks, or None if its turn is all that it waits for."""
     if not fleet:
         return "a worker: none is running"
-    with_env = [worker for worker in fleet if env in worker.envs]
+    with_env = [worker for worker in fleet if env in worker.envs or is_bundled(env)]
     if not with_env:
         return f"a worker that has {env}: none of those running does"
     if not any(device in worker.devices for worker in with_env):

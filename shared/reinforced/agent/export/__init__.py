@@ -19,6 +19,7 @@ def describe(spec: Spec, task: Task) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "env": spec.env,
+        "code": spec.code,
         "env_kwargs": spec.env_kwargs,
         "max_episode_steps": task.cap,
         **task.spaces.described(),
