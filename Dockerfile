@@ -1,5 +1,5 @@
-# `api` also migrates, `worker` is for the CPU unless built with the CUDA arguments, and `sync-writes` prepares
-# SeaweedFS's volume.
+# `api` also migrates, `worker` is for the CPU unless built with the CUDA arguments, `client` is the command line
+# alone, and `sync-writes` prepares SeaweedFS's volume.
 
 FROM python:3.11.14-slim-bookworm AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
@@ -18,6 +18,14 @@ CMD ["sync-writes", "/data"]
 FROM base AS wheel
 COPY . .
 RUN pip wheel --no-deps --wheel-dir /dist .
+
+
+FROM base AS client
+COPY --from=wheel /dist /dist
+RUN pip install --constraint constraints.txt /dist/*.whl
+USER 10001
+WORKDIR /home/reinforced
+ENTRYPOINT ["reinforced"]
 
 
 FROM base AS api

@@ -1,4 +1,4 @@
-"""Tries what sent code must not be able to do, on the test's own files and servers, and prints how it went."""
+"""Tries what sent code must not be able to do, on the test's own files and servers."""
 
 import json
 import os

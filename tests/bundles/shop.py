@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 
 WAGE = 1.0
+PRICES = Path(__file__).with_name("price.txt")
 
 
 class Shop(gymnasium.Env):
@@ -14,7 +15,7 @@ class Shop(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(2)
     metadata = {"render_modes": ["rgb_array"]}
 
-    def __init__(self, prices=Path(__file__).with_name("price.txt"), pair="", pause=0.0, render_mode=None):
+    def __init__(self, prices=PRICES, pair="", pause=0.0, render_mode=None):
         self.price, self.pause = float(prices.read_text()), pause
 
     def reset(self, *, seed=None, options=None):

@@ -22,12 +22,10 @@ import json, prowler
 name = open("/proc/self/comm").read().strip()
 found = json.dumps([name, prowler.prowl(deeply=DEEPLY)])
 """
-# The lines after these have `tell`, which writes to the worker as the trainer would, and `frame`.
+# The lines after these have `pipe` and `tell`, which write to the worker as the trainer would.
 MEDDLER = """
-import gc, json, os, pickle, struct, time
-from multiprocessing.connection import Connection
-frames, pipe = [], None
-frame = __import__("sys")._getframe()
+import json, os, pickle, struct, sys, time
+pipe, frame = None, sys._getframe()
 while frame:
     pipe, frame = frame.f_locals.get("pipe", pipe), frame.f_back
 def tell(data):
@@ -133,7 +131,7 @@ def test_an_inspection_is_data_too(team, client):
 STALLS = {
     "half a message": "tell(b'\\x09')\n    time.sleep(600)",
     "a flood": "while True: tell(framed('Progress', {}))",
-    "a shortened signal": "[os.ftruncate(n, 0) for n in range(3, 20) if os.path.isfile(f'/proc/self/fd/{n}')]; time.sleep(600)",
+    "a shortened signal": "[os.ftruncate(n, 0) for n in range(3, 20) if os.path.isfile(n)]; time.sleep(600)",
 }
 
 
@@ -163,7 +161,8 @@ def test_the_operator_can_allow_the_network(network):
     with socket.create_server(("127.0.0.1", 0)) as server:
         script = (
             "import socket; from reinforced_worker.confinement import Confinement\n"
-            f"Confinement([], [], {network}).apply(); socket.socket().connect((b'127.0.0.1', {server.getsockname()[1]}))"
+            f"Confinement([], [], {network}).apply()\n"
+            f"socket.socket().connect((b'127.0.0.1', {server.getsockname()[1]}))"
         )
         ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (ran.returncode == 0, "PermissionError" in ran.stderr) == (network, not network)

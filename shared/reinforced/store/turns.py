@@ -11,6 +11,7 @@ from reinforced.store.tables import jobs, owners
 
 ORDER = jobs.c["priority", "number"]  # of one owner's jobs: single ones before a sweep's, then the oldest
 
+_AGES = 1e10  # seconds
 _QUEUED = jobs.c.status == "queued"
 _THEIRS = jobs.c.owner == owners.c.name
 _RUNNING = sa.select(sa.func.count()).where(jobs.c.status == "running", _THEIRS).scalar_subquery()
@@ -26,8 +27,10 @@ _BETWEEN = (
 
 
 def join(connection: sa.Connection, names: Collection[str]) -> None:
+    """Newcomers go before those who have been served, in the order of their coming."""
+    insert = upsert(connection, owners).values(served_at=Now() - _AGES).on_conflict_do_nothing()
     for name in names:
-        connection.execute(upsert(connection, owners).on_conflict_do_nothing(), {"name": name})
+        connection.execute(insert, {"name": name})
 
 
 def served(connection: sa.Connection, name: str) -> None:
