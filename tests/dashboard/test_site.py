@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
+from tests.bundles.samples import write
 from tests.cli.specs import TINY
 from tests.dashboard.controls import button, field, link, title
 from tests.processes import Service, eventually
@@ -152,6 +153,23 @@ def test_the_reference_has_requests_that_run_as_copied(visitor, service):
         command = visitor.locator("pre", has_text=f"/v1/{kind}/dry-run").text_content()
         answer = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True)
         assert key in json.loads(answer.stdout)
+
+
+def test_the_reference_gives_each_routes_right_and_an_upload_that_runs(visitor, service, tmp_path):
+    visitor.goto("/docs")
+    for operation, text in {
+        "send_code": "Needs the right code.",
+        "get_code": "Needs the right read.",
+        "edit_job": "Needs the right train or admin.",
+    }.items():
+        expect(visitor.locator(f"#{operation}")).to_contain_text(text)
+    expect(visitor.locator("#edit_job pre")).to_contain_text("-X PATCH")
+    expect(visitor.locator("#send_code")).to_contain_text("application/zip | multipart/form-data")
+    write(tmp_path, {"shop.py": "", "prices.csv": "1"})
+    command = ["sh", "-c", visitor.locator("#send_code pre").text_content()]
+    environment = {"PATH": os.environ["PATH"], "REINFORCED_TOKEN": service.admin_token}
+    answer = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, check=True)
+    assert [file["path"] for file in json.loads(answer.stdout)["files"]] == ["prices.csv", "shop.py"]
 
 
 def test_a_link_into_the_reference_opens_its_entry_which_claims_no_default(visitor):

@@ -42,16 +42,36 @@ const fallback = ({ default: value, $ref }) =>
 const body = ({ content = {} }) =>
   h(
     "span.mono",
-    alternatives(Object.entries(content).map(([media, { schema }]) => (schema ? type(schema) : media))),
+    alternatives(Object.entries(content).map(([media, { schema }]) => (schema?.$ref ? type(schema) : media))),
   );
 
-function curl({ method, path, security, requestBody, responses }) {
+/** Any one of an operation's `security` entries will do. */
+const rights = ({ security = [] }) => security.flatMap(({ token }) => token);
+
+function needs(operation) {
+  const names = rights(operation).map((right) => `\`${right}\``);
+  return prose(names.length ? `Needs the right ${names.join(" or ")}.` : "Needs no token.");
+}
+
+function bodyFlag({ content }) {
+  const json = content["application/json"];
+  return json ? `-d '${JSON.stringify(json.example)}'` : "-F file=@shop.py -F file=@prices.csv";
+}
+
+const ABOUT_UPLOADS =
+  "In a form, each part's filename is its path in the bundle, as in `-F 'file=@a.csv;filename=data/a.csv'`. " +
+  "A single `.zip` part is taken as the whole bundle.";
+
+function curl({ method, path, security, parameters = [], requestBody, responses }) {
   const url = new URL(`.${path.replace(/{(\w+)}/g, (_, name) => `$${name.toUpperCase()}`)}`, location.href);
+  const required = parameters.filter((parameter) => parameter.in === "query" && parameter.required);
+  const answers = Object.keys(responses[200]?.content ?? {});
   const lines = [
     `curl ${method === "GET" ? "" : `-X ${method} `}"${url}"`,
     security?.length && '-H "Authorization: Bearer $REINFORCED_TOKEN"',
-    responses[200]?.content?.["application/octet-stream"] && "--fail --remote-name",
-    requestBody && `-d '${JSON.stringify(requestBody.content["application/json"].example)}'`,
+    ...required.map(({ name }) => `--get --data-urlencode "${name}=$THE_${name.toUpperCase()}"`),
+    answers.some((media) => /zip|octet-stream/.test(media)) && "--fail --remote-name",
+    requestBody && bodyFlag(requestBody),
   ];
   return lines.filter(Boolean).join(" \\\n  ");
 }
@@ -68,7 +88,7 @@ const introduction = (token) =>
       h(
         "p",
         prose(
-          "Each route below has a command to copy. Set `JOB_ID` or `SWEEP_ID` to the `id` in a submission's answer, and `NAME` to a file's name.",
+          "Each route below has a command to copy. Set `JOB_ID` or `SWEEP_ID` to the `id` in a submission's answer, `SHA256` to a bundle's, `NAME` to a file's or a token's name, and `THE_…` to that parameter's value.",
         ),
       ),
     ),
@@ -77,15 +97,18 @@ const introduction = (token) =>
 function operationEntry(operation) {
   const { method, path, summary, description, parameters = [], requestBody, responses } = operation;
   const verb = h("span.method", { "data-method": method }, method);
+  const right = rights(operation).length > 0 && h("span.tag", rights(operation).join(" or "));
   return h(
     "details.entry",
-    h("summary", verb, h("span.mono", path), h("span.muted", prose(summary))),
+    h("summary", verb, h("span.mono", path), h("span.muted", prose(summary)), right),
     h(
       "div.stack",
       { id: operation.operationId },
       description && h("p", prose(description)),
+      h("p", needs(operation)),
       command(curl(operation)),
       requestBody && h("p", "Request body: ", body(requestBody)),
+      requestBody?.content["multipart/form-data"] && h("p", prose(ABOUT_UPLOADS)),
       parameters.length > 0 && table(FIELD_COLUMNS, parameters),
       table(ANSWER_COLUMNS, Object.entries(responses)),
     ),
