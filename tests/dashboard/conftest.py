@@ -1,8 +1,11 @@
 import os
 import shutil
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from tests.dashboard.controls import sign_in
 
 OFFLINE = [
     "--disable-background-networking",
@@ -46,6 +49,12 @@ def visitor(browser, service):
 
 @pytest.fixture
 def page(visitor, service):
-    visitor.goto(f"/#token={service.token}")
-    expect(visitor.get_by_role("heading", level=1)).to_have_text("Jobs")
-    return visitor
+    return sign_in(visitor, service.token)
+
+
+@pytest.fixture
+def admin(service):
+    """An HTTP client with every right."""
+    headers = {"Authorization": f"Bearer {service.admin_token}"}
+    with httpx.Client(base_url=service.url, headers=headers, timeout=90, trust_env=False) as client:
+        yield client

@@ -2,6 +2,8 @@
 
 import re
 
+from playwright.sync_api import expect
+
 
 def title(page):
     return page.get_by_role("heading", level=1)
@@ -34,3 +36,10 @@ def submit(page, label="Train"):
     button(page, label).click()
     page.wait_for_url(re.compile(r"/[0-9a-f]+$"))
     return page.url.rpartition("/")[2]
+
+
+def sign_in(page, token):
+    page.goto("about:blank")
+    page.goto(f"/#token={token}")
+    expect(title(page)).to_have_text("Jobs")
+    return page

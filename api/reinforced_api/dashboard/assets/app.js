@@ -1,7 +1,8 @@
 // The dashboard's entry point: the address after # chooses a page.
 
 import { ApiError, onSignOut, signedIn, signIn, signOut } from "./lib/api.js";
-import { h } from "./lib/dom.js";
+import { caller, identify } from "./lib/caller.js";
+import { h, render } from "./lib/dom.js";
 import { discardDrafts } from "./lib/draft.js";
 import { empty } from "./lib/parts.js";
 import { announce, main, markSection, mountShell } from "./lib/shell.js";
@@ -28,6 +29,7 @@ const ROUTES = [
 ];
 
 const signOutButton = h("button.quiet", { onclick: signOut }, "Sign out");
+const who = h("span.caller");
 let visit = new AbortController();
 
 async function navigate() {
@@ -39,7 +41,8 @@ async function navigate() {
   const [path, search] = location.hash.slice(1).split("?");
   const [pattern, section, page] = ROUTES.find(([pattern]) => pattern.test(path));
   const request = { id: path.match(pattern)[1], params: new URLSearchParams(search), signal };
-  const content = signedIn() ? await page(request).catch(failure) : signInPage(navigate);
+  const open = () => identify().then(() => page(request));
+  const content = signedIn() ? await open().catch(failure) : signInPage(navigate);
   if (!signal.aborted) present(content, section);
 }
 
@@ -48,6 +51,7 @@ function present(content, section) {
   const arriving = !main.hasChildNodes();
   main.replaceChildren(h("div.stack", content));
   signOutButton.hidden = !signedIn();
+  render(who, signedIn() && caller && callerName());
   markSection(signedIn() && section);
   document.title = `${main.querySelector("h1, h2").firstChild.textContent} · reinforced`;
   scrollTo(0, 0);
@@ -55,6 +59,9 @@ function present(content, section) {
   const target = (focused && document.getElementById(focused)) || main.querySelector("[autofocus]");
   if (target || !arriving) (target ?? main).focus({ preventScroll: true });
 }
+
+const callerName = () =>
+  h("span", { title: `Signed in as ${caller.name}, who may: ${caller.rights.join(", ")}` }, caller.name);
 
 /** `reinforced serve` prints /#token=…. The token leaves the address bar before it is used. */
 async function useSignInLink() {
@@ -80,7 +87,7 @@ function failure(error) {
   );
 }
 
-mountShell("", signOutButton);
+mountShell("", who, signOutButton);
 addEventListener("hashchange", navigate);
 onSignOut(navigate);
 navigate();

@@ -3,12 +3,14 @@
 const TOKEN = "reinforced.token";
 // A service that hangs is an outage too.
 const PATIENCE = 30_000;
+const STILL_BUILDING = "urn:reinforced:still-building";
 
 export class ApiError extends Error {
-  constructor(status, detail, errors = []) {
+  constructor(status, detail, errors = [], type) {
     super(detail);
     this.status = status;
     this.errors = errors;
+    this.type = type;
   }
 }
 
@@ -39,8 +41,8 @@ async function send(url, as, { token, headers, ...options } = {}) {
   const response = await fetch(url, { ...options, headers: { ...headers, authorization } }).catch(outage);
   if (response.ok) return response[as]().catch(outage);
   if (response.status === 401 && !token && signedIn()) signOut();
-  const problem = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, problem.detail ?? `Error ${response.status}`, problem.errors);
+  const { detail = `Error ${response.status}`, errors, type } = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, detail, errors, type);
 }
 
 function outage() {
@@ -59,16 +61,38 @@ export function query(values) {
 
 export const get = (url, values = {}) =>
   send(url + query(values), "json", { signal: AbortSignal.timeout(PATIENCE) });
+// The service holds this one for longer than PATIENCE while a worker builds the environment.
+export const inspect = (env, code) => send(route("envs", "inspection") + query({ env, code }), "json");
 export const getText = (url, values = {}) => send(url + query(values), "text");
 // A browser would keep a 410 for good, though a lost replay can be rendered again.
 export const getBlob = (url) => send(url, "blob", { cache: "no-cache" });
-export const post = (url, request, headers) =>
+const sendJson = (method) => (url, request, headers) =>
   send(url, "json", {
-    method: "POST",
+    method,
     body: JSON.stringify(request),
     headers: { ...headers, "content-type": "application/json" },
   });
+export const post = sendJson("POST");
+export const patch = sendJson("PATCH");
 export const remove = (url) => send(url, "text", { method: "DELETE" });
+
+/** `files` are [path, blob] pairs. */
+export function upload(url, files) {
+  const body = new FormData();
+  for (const [path, blob] of files) body.append("file", blob, path);
+  return send(url, "json", { method: "POST", body });
+}
+
+/** Call `ask` again for as long as a worker is still building, and the answer is `wanted()`. */
+export async function untilBuilt(ask, wanted) {
+  for (;;) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (error.type !== STILL_BUILDING || !wanted()) throw error;
+    }
+  }
+}
 
 /** For `catch`: null in place of something that has been deleted. */
 export function ifDeleted(error) {

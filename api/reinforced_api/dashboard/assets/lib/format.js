@@ -40,10 +40,16 @@ export function ago(time) {
   return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
 }
 
-export const bytes = (size) =>
-  size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;
+export function bytes(size) {
+  if (size < 1e3) return `${size} B`;
+  return size < 1e6 ? `${(size / 1e3).toFixed(1)} kB` : `${(size / 1e6).toFixed(1)} MB`;
+}
+
+export const shortHash = (sha256) => sha256.slice(0, 12);
 export const count = (amount, noun) => `${whole(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 const json = (value) =>
   Array.isArray(value) ? `[${value.map(json).join(", ")}]` : JSON.stringify(value ?? null);
 export const setting = (value) => (typeof value === "string" ? value : json(value));
+/** A spec's value, by its path. */
+export const specValue = (path, value) => (path === "code" && value ? shortHash(value) : setting(value));
 export const shortPath = (path) => path.replace(/^hyperparameters\./, "");

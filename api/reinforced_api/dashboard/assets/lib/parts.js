@@ -65,6 +65,8 @@ export function action(label, run, { kind, question } = {}) {
   return h("button", { type: "button", class: kind, name: label, onclick }, label);
 }
 
+export const unavailable = (label, reason) => h("button", { disabled: true, title: reason }, label);
+
 /** The service only pages forwards, so the address keeps the `trail` of cursors that led to this page. */
 export function pager(path, filters, trail, next) {
   const link = (text, cursor) => h("a.button", { href: `#/${path}${query({ ...filters, cursor })}` }, text);

@@ -1,7 +1,7 @@
 // A spec by its dotted paths, and as people read it.
 
 import { h } from "./dom.js";
-import { count, duration, number, setting, shortPath } from "./format.js";
+import { count, duration, number, shortPath, specValue } from "./format.js";
 import { facts } from "./parts.js";
 import { measure } from "./scores.js";
 
@@ -32,7 +32,10 @@ export function specFacts(spec, request, without = []) {
   const hidden = ["name", "tags", ...without];
   const matters = (path) => !hidden.includes(path) && !(spec.evaluate_only && OF_TRAINING.test(path));
   const used = flatten(spec).filter(([path, value]) => value !== null && matters(path));
-  const entry = ([path, value]) => [shortPath(path), h(asked.has(path) ? "mark" : "span", setting(value))];
+  const entry = ([path, value]) => [
+    shortPath(path),
+    h(asked.has(path) ? "mark" : "span", specValue(path, value)),
+  ];
   return [
     facts(used.map(entry)),
     request && h("p.caption", "Marked values were asked for. The rest follow from them."),

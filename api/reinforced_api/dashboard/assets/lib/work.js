@@ -1,8 +1,10 @@
 // What pages need to know about jobs and sweeps alike.
 
 import { get, post, remove, route } from "./api.js";
+import { whyNotChange } from "./caller.js";
 import { h } from "./dom.js";
-import { action } from "./parts.js";
+import { whole } from "./format.js";
+import { action, unavailable } from "./parts.js";
 
 export const STATUSES = ["queued", "running", "succeeded", "failed", "cancelled"];
 export const finished = ({ status }) => status !== "queued" && status !== "running";
@@ -10,6 +12,9 @@ export const finished = ({ status }) => status !== "queued" && status !== "runni
 export const jobTitle = (job) => job.spec.name || job.spec.env;
 export const jobLink = (id, ...text) => h("a", { href: `#/jobs/${id}` }, text);
 export const waitingFor = (work) => work.waiting_for ?? "a free worker";
+export const pinMark = ({ pinned }) =>
+  pinned && h("span.pin", { title: "Nothing deletes it until it is unpinned" }, "pinned");
+export const place = ({ queue_position }) => queue_position && `number ${whole(queue_position)} in the queue`;
 
 /** A history averaged down by the service, so that its length costs the page nothing. */
 export const history = async (id, name) => (await get(route("jobs", id, name), { points: 500 })).items;
@@ -44,7 +49,12 @@ export function badge({ status, result, progress, counts }) {
 
 export const waitingNotice = (work) =>
   (work.status === "queued" || work.waiting_for) &&
-  h("p.notice", `Waiting for ${waitingFor(work)}. `, h("a", { href: "#/workers" }, "See the workers"));
+  h(
+    "p.notice",
+    `Waiting for ${waitingFor(work)}. `,
+    place(work) && `It is ${place(work)} for ${work.spec.device}. `,
+    h("a", { href: "#/workers" }, "See the workers"),
+  );
 
 // A cancelled job can be trained on, but nothing brings back a sweep's queued jobs.
 const QUESTIONS = {
@@ -57,6 +67,8 @@ const QUESTIONS = {
 
 /** Cancel while it runs, and delete once it has ended. `kind` is "jobs" or "sweeps". */
 export function endAction(kind, work) {
+  if (whyNotChange(work)) return null;
+  if (finished(work) && work.pinned) return unavailable("Delete", "It is pinned. Unpin it first.");
   const cancel = () => post(route(kind, work.id, "cancel"));
   const erase = async () => {
     await remove(route(kind, work.id));

@@ -1,7 +1,7 @@
 import { ApiError, get, ifDeleted, route } from "../lib/api.js";
 import { chart, curve, metricCurve, PALETTE, scoreCurve } from "../lib/chart.js";
 import { h, render } from "../lib/dom.js";
-import { count, duration, number, setting, shortPath, whole } from "../lib/format.js";
+import { count, duration, number, shortPath, specValue, whole } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { card, empty, heading, picker, swatch, table } from "../lib/parts.js";
 import { evaluated, heldOut, measure, metricNames, named, scoreCell } from "../lib/scores.js";
@@ -101,7 +101,7 @@ function differences(jobs) {
   const paths = new Set([...specs.values()].flatMap(Object.keys));
   const settings = [...paths]
     .filter((path) => path !== "name")
-    .map((path) => [shortPath(path), (job) => setting(specs.get(job)[path])])
+    .map((path) => [shortPath(path), (job) => specValue(path, specs.get(job)[path])])
     .filter(([, show]) => new Set(jobs.map(show)).size > 1);
   return byJob(jobs, [...RESULTS, ...settings]);
 }

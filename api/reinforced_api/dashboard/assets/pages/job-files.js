@@ -1,4 +1,5 @@
 import { download, get, getBlob, post, route } from "../lib/api.js";
+import { can, lacking } from "../lib/caller.js";
 import { h, render } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 import { live } from "../lib/live.js";
@@ -20,10 +21,11 @@ export function jobFiles(signal) {
   signal.addEventListener("abort", () => URL.revokeObjectURL(image));
 
   async function update(job, artifacts) {
-    if (finished(job) && artifacts.length && !job.replay) job = await post(route("jobs", job.id, "replay"));
+    const unasked = finished(job) && artifacts.length > 0 && !job.replay;
+    if (unasked && can("train")) job = await post(route("jobs", job.id, "replay"));
     if (!image && !lost && job.replay === "succeeded") await fetchImage(job);
-    render(element, card("Replay", replay(job)), card("Downloads", downloads(job, artifacts)));
-    return Boolean(image || lost) || !artifacts.length || job.replay === "failed";
+    render(element, card("Replay", replay(job, artifacts)), card("Downloads", downloads(job, artifacts)));
+    return Boolean(image || lost) || !artifacts.length || !job.replay || job.replay === "failed";
   }
 
   async function fetchImage({ id }) {
@@ -35,10 +37,11 @@ export function jobFiles(signal) {
     }
   }
 
-  function replay(job) {
+  function replay(job, artifacts) {
     if (image) return h("img.replay", { src: image, alt: `The trained policy playing ${job.spec.env}` });
-    const retry = (lost || job.replay === "failed") && action("Try again", () => renderAgain(job));
-    return h("div.replay.placeholder", h("p", lost ?? whyNoReplay(job)), retry);
+    const retry = (lost || job.replay === "failed") && can("train");
+    const button = retry && action("Try again", () => renderAgain(job));
+    return h("div.replay.placeholder", h("p", lost ?? whyNoReplay(job, artifacts)), button);
   }
 
   async function renderAgain({ id }) {
@@ -50,11 +53,12 @@ export function jobFiles(signal) {
   return { element, update };
 }
 
-function whyNoReplay(job) {
+function whyNoReplay(job, artifacts) {
   if (job.replay === "failed") return [h("strong", "It could not be rendered. "), job.replay_error];
   if (job.replay === "queued") return "A worker will render it when no training waits.";
   if (job.replay) return "Rendering…";
-  return finished(job) ? "This job left no policy." : "It appears when the job ends.";
+  if (finished(job) && !artifacts.length) return "This job left no policy.";
+  return lacking("train", "ask for a replay") || "It appears when the job ends.";
 }
 
 function downloads(job, artifacts) {

@@ -1,13 +1,14 @@
 import { get, ifDeleted, query, route } from "../lib/api.js";
+import { formLink, ownerFilter, ownerLink } from "../lib/caller.js";
 import { h, prose, render } from "../lib/dom.js";
 import { compact, duration, number } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { action, card, empty, heading, meter, pager, table, tags, when } from "../lib/parts.js";
 import { scoreCell } from "../lib/scores.js";
-import { badge, jobTitle, shareDone, STATUSES } from "../lib/work.js";
+import { badge, jobTitle, pinMark, place, shareDone, STATUSES } from "../lib/work.js";
 import { MOST_COMPARED } from "./compare.js";
 
-const FILTERS = ["search", "status", "env", "tag", "sweep", "from_job"];
+const FILTERS = ["search", "status", "env", "tag", "owner", "sweep", "from_job"];
 // Outlives the page, so that jobs can be picked across filters.
 const picked = new Set();
 
@@ -39,7 +40,7 @@ async function untickDeleted() {
   await Promise.all([...picked].map(check));
 }
 
-const newJob = () => h("a.button.primary", { href: "#/jobs/new" }, "New job");
+const newJob = () => formLink("New job", "#/jobs/new", { primary: true });
 
 function compareButton() {
   const label = picked.size ? `Compare ${picked.size}` : "Compare";
@@ -65,15 +66,21 @@ function columns(pick) {
     });
   const name = (job) => {
     const link = h("a.title", { id: `open-${job.id}`, href: `#/jobs/${job.id}` }, jobTitle(job));
+    const scoreOnly = job.spec.evaluate_only && h("span.muted", "score only");
     return [
-      h("div.row", link, job.spec.evaluate_only && h("span.muted", "score only"), tags(job.spec.tags)),
+      h("div.row", link, pinMark(job), scoreOnly, ownerLink("jobs", job), tags(job.spec.tags)),
       h("small.mono", job.id, h("span.wide", ` · seed ${job.spec.seed}`)),
     ];
   };
+  const status = (job) => [
+    badge(job),
+    job.status === "running" && meter(shareDone(job)),
+    place(job) && h("small.place", place(job)),
+  ];
   return [
     ["", checkbox, "tight"],
     ["Job", name, "text"],
-    ["Status", (job) => [badge(job), job.status === "running" && meter(shareDone(job))]],
+    ["Status", status],
     ["Environment", (job) => job.spec.env, "wide"],
     ["Steps", (job) => compact(trained(job) ? job.progress.steps : null), "number wide"],
     ["Training mean", (job) => number(job.progress.mean_return), "number wide"],
@@ -84,9 +91,10 @@ function columns(pick) {
 }
 
 function filterBar(filters, envs) {
+  const change = (changes) => (location.hash = `#/jobs${query({ ...filters, ...changes })}`);
   const apply = (event) => {
     event.preventDefault();
-    location.hash = `#/jobs${query({ ...filters, ...Object.fromEntries(new FormData(event.currentTarget)) })}`;
+    change(Object.fromEntries(new FormData(event.currentTarget)));
   };
   const control = (name, label) => ({ id: `filter-${name}`, name, "aria-label": label });
   const select = (name, label, values) =>
@@ -98,7 +106,8 @@ function filterBar(filters, envs) {
     );
   const text = (name, label) =>
     h("input", { ...control(name, label), type: "search", placeholder: label, value: filters[name] });
-  const ids = envs.map(({ id }) => id);
+  // An environment that came with a job's code is not listed, but an address may name it.
+  const ids = [...new Set([...envs.map(({ id }) => id), filters.env])].filter(Boolean);
   return h(
     "form.row.filters",
     { onchange: apply, onsubmit: apply },
@@ -106,6 +115,7 @@ function filterBar(filters, envs) {
     select("status", "Status", STATUSES),
     select("env", "Environment", ids),
     text("tag", "Tag"),
+    ownerFilter(filters.owner, (owner) => change({ owner })),
     filters.sweep && h("a.tag", { href: `#/sweeps/${filters.sweep}` }, `sweep ${filters.sweep}`),
     filters.from_job &&
       h("a.tag", { href: `#/jobs/${filters.from_job}` }, `started from ${filters.from_job}`),

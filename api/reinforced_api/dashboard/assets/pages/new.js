@@ -1,8 +1,9 @@
 import { get, route } from "../lib/api.js";
+import { whyNotSubmit } from "../lib/caller.js";
 import { h } from "../lib/dom.js";
 import { openDraft } from "../lib/draft.js";
 import { count } from "../lib/format.js";
-import { heading } from "../lib/parts.js";
+import { empty, heading } from "../lib/parts.js";
 import { measure } from "../lib/scores.js";
 import { specFacts, stopText } from "../lib/spec.js";
 import { jobLink, jobTitle } from "../lib/work.js";
@@ -13,7 +14,10 @@ import { settingsTable, variedPaths } from "./sweep-ranking.js";
 
 const MOST_LISTED = 20;
 
+const refusal = (title) => empty(title, h("p", whyNotSubmit()));
+
 export async function newJobPage({ params }) {
+  if (whyNotSubmit()) return refusal("New job");
   const draft = openDraft();
   const { initial, origin, title = "New job" } = await startingPoint(params);
   const spec = await specForm(draft, initial);
@@ -44,7 +48,7 @@ async function startingPoint(params) {
   const link = jobLink(id, jobTitle(job));
   if (params.has("from")) {
     return {
-      initial: { env: spec.env, from_job: id },
+      initial: { env: spec.env, code: spec.code, from_job: id },
       origin: h(
         "span",
         "Trains on from the policy of ",
@@ -56,7 +60,7 @@ async function startingPoint(params) {
   if (params.has("score")) {
     return {
       title: "Score a policy",
-      initial: { env: spec.env, from_job: id, evaluate_only: true },
+      initial: { env: spec.env, code: spec.code, from_job: id, evaluate_only: true },
       origin: h("span", "Scores the policy of ", link, " as it is, in a job of its own."),
     };
   }
@@ -68,12 +72,13 @@ async function startingPoint(params) {
   }
   const seed = request.seed == null && ` It drew the seed ${spec.seed}.`;
   return {
-    initial: { ...request, env: spec.env },
+    initial: { ...request, env: spec.env, code: spec.code },
     origin: h("span", "Filled in with what ", link, " asked for.", seed),
   };
 }
 
 export async function newSweepPage() {
+  if (whyNotSubmit()) return refusal("New sweep");
   const draft = openDraft();
   const spec = await specForm(draft, undefined, ["seed"]);
   const grid = gridForm(draft, spec);

@@ -18,7 +18,8 @@ export async function specForm(draft, initial = { env: "CartPole-v1" }, without 
   const given = new Map(flatten(initial));
   const make = (path, schema) => field(path, schema, draft, { initial: given.get(path) });
   const env = envForm(components.schemas.Spec.properties, envs, draft, initial);
-  const { basics, sections } = fromSchema(components.schemas, make, ["env", "env_kwargs", ...without]);
+  const madeApart = ["env", "code", "env_kwargs"];
+  const { basics, sections } = fromSchema(components.schemas, make, [...madeApart, ...without]);
   const preset = basics.find(({ path }) => path === "preset");
   const aboutPreset = h("span");
   const showPreset = () =>
@@ -36,15 +37,17 @@ export async function specForm(draft, initial = { env: "CartPole-v1" }, without 
   preset.input.addEventListener("input", showPreset);
   showPreset();
 
-  const fields = () => [env.choice, ...basics, ...sections.flatMap(({ fields }) => fields), ...env.kwargs()];
+  const folded = sections.flatMap(({ fields }) => fields);
+  const fields = () => [env.code, env.choice(), ...basics, ...folded, ...env.kwargs()];
   const foremost = initial.evaluate_only ? "evaluation" : "stop";
   const about = h("p.notice", env.about, aboutPreset, h("span", ABOUT_DEFAULTS));
   const pairs = () => fields().map(({ path, value }) => [path, value()]);
   return {
-    basics: card(null, about, fieldGrid([env.choice, ...basics])),
+    basics: card(null, about, fieldGrid([env.code, env, ...basics])),
     folds: [env.box, sections.map((section) => fold({ ...section, open: section.name === foremost }))],
     ready: env.ready,
     watch: env.watch,
+    resending: env.code.resending,
     fields,
     hint,
     value: () => nest(pairs().filter(([, value]) => value !== undefined)),

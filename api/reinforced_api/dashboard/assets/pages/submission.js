@@ -1,6 +1,6 @@
 // A form that shows what would run as it is filled in, by dry runs, and then submits it.
 
-import { ApiError, post, route, submitter } from "../lib/api.js";
+import { ApiError, post, route, submitter, untilBuilt } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
 import { action, card, failure } from "../lib/parts.js";
 
@@ -26,6 +26,9 @@ export function submissionForm({ kind, label, draft, spec, fields, request, desc
     return request();
   }
 
+  const patiently = (ask, wanted) =>
+    spec.resending(() => untilBuilt(ask, () => form.isConnected && wanted()));
+
   async function preview() {
     const turn = ++latest;
     // A worker builds an environment of one's own for each dry run, which can take seconds.
@@ -34,7 +37,8 @@ export function submissionForm({ kind, label, draft, spec, fields, request, desc
       await spec.ready();
       if (turn !== latest) return;
       const asked = checkedRequest();
-      const answer = await post(route(kind, "dry-run"), asked);
+      const dryRun = () => post(route(kind, "dry-run"), asked);
+      const answer = await patiently(dryRun, () => turn === latest);
       if (turn === latest) accept(describe(answer, asked));
     } catch (error) {
       if (turn === latest) refuse(error);
@@ -73,11 +77,13 @@ export function submissionForm({ kind, label, draft, spec, fields, request, desc
     event.preventDefault();
     if (button.ariaBusy) return;
     button.ariaBusy = "true";
-    latest++;
+    const turn = ++latest;
     clearTimeout(timer);
     try {
       await spec.ready();
-      const { id } = await submit(checkedRequest());
+      const asked = checkedRequest();
+      const send = () => submit(asked);
+      const { id } = await patiently(send, () => turn === latest);
       draft.discard();
       location.hash = `#/${kind}/${id}`;
     } catch (error) {
@@ -92,8 +98,9 @@ export function submissionForm({ kind, label, draft, spec, fields, request, desc
     location.reload();
   };
   const footer = h("div.submit", button, status, action("Reset", reset, { kind: "quiet" }));
+  const form = h("form.stack", { oninput, onsubmit }, content, card("What will run", plan), footer);
   preview();
-  return h("form.stack", { oninput, onsubmit }, content, card("What will run", plan), footer);
+  return form;
 }
 
 const sentence = ({ field, message }) => (field ? `${field}: ${message}` : message);

@@ -1,4 +1,5 @@
 import { download, get, getText, ifDeleted, query, route } from "../lib/api.js";
+import { ownerLink, whyNotChange } from "../lib/caller.js";
 import { chart, PALETTE } from "../lib/chart.js";
 import { h, render } from "../lib/dom.js";
 import { shortPath } from "../lib/format.js";
@@ -29,7 +30,8 @@ export async function sweepPage({ id, signal }) {
     const { best_job_id: bestId } = sweep;
     if (bestId !== best?.id) best = bestId && (await get(route("jobs", bestId)).catch(ifDeleted));
     const running = h("div.running", meter(sweepShareDone(sweep)), h("span.muted", countsText(sweep)));
-    render(top, title(sweep, curvesUrl), !finished(sweep) && running, waitingNotice(sweep));
+    const limit = whyNotChange(sweep) && h("p.muted", whyNotChange(sweep));
+    render(top, title(sweep, curvesUrl), limit, !finished(sweep) && running, waitingNotice(sweep));
     showRanking(metric);
     // Curves read every job's history, so they wait until a job has begun or ended, or for a while.
     if (countsText(sweep) !== drawn || Date.now() > due) {
@@ -49,6 +51,7 @@ function title(sweep, curvesUrl) {
       h("span.mono", id),
       name && h("span", env),
       when(sweep.created_at),
+      ownerLink("sweeps", sweep),
       h("a", { href: `#/jobs${query({ sweep: id })}` }, countsText(sweep)),
     ],
     best && h("a.button.primary", { href: `#/jobs/${best}` }, "Best job"),

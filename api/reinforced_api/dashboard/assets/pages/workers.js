@@ -1,4 +1,5 @@
 import { get, route } from "../lib/api.js";
+import { ownerLink } from "../lib/caller.js";
 import { h, prose, render } from "../lib/dom.js";
 import { count, duration, whole } from "../lib/format.js";
 import { live } from "../lib/live.js";
@@ -15,8 +16,11 @@ const WORKERS = [
   ["Last seen", (worker) => when(worker.last_seen_at), "number wide muted"],
 ];
 
+const title = (job) => h("div.row", jobLink(job.id, jobTitle(job)), ownerLink("jobs", job));
+
 const QUEUE = [
-  ["Job", (job) => [jobLink(job.id, jobTitle(job)), h("small.mono", job.id)], "text"],
+  ["Job", (job) => [title(job), h("small.mono", job.id)], "text"],
+  ["Place", (job) => whole(job.queue_position), "number"],
   ["Device", (job) => job.spec.device, "wide"],
   ["Waiting for", waitingFor, "text"],
   ["Created", (job) => when(job.created_at), "number muted"],
