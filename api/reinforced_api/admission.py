@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from reinforced.environments.catalogue import is_bundled
 from reinforced.resources import FINISHED
 from reinforced.spec import Spec
+from reinforced.spec.environment import code_of
 from reinforced.spec.resolve import resolve
 from reinforced.spec.validation import SpecError
 from reinforced.store import jobs, lifecycle
@@ -23,7 +23,7 @@ class Admission:
     def admit(self, request: Spec) -> Spec:
         parent = None if request.from_job is None else self._parent(request.from_job)
         # Naming a bundle runs it, with arguments and a class of the caller's choosing.
-        if request.code or (parent and parent.code and is_bundled(request.env or parent.env)):
+        if code_of(request, parent):
             auth.require("code")
         spec = resolve(request, self._environments.look_up, parent)
         limit = context().settings.max_job_seconds

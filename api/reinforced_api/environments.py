@@ -38,9 +38,7 @@ class Environments:
                 )
                 raise SpecError.at("env_kwargs", kwargs, message)
             if code:
-                self._found[key] = self._inspect_bundle(
-                    Question(env=env_id, kwargs=kwargs, code=code, for_anyone=True)
-                )
+                self._found[key] = self._inspect_bundle(Question(env=env_id, kwargs=kwargs, code=code))
             else:
                 self._found[key] = self._inspect(recorded.id if recorded else env_id, kwargs, recorded)
         return self._found[key]

@@ -135,7 +135,11 @@ def _parameters(endpoint: Endpoint) -> Iterator[Json]:
             schema = {
                 key: value for key, value in field.get("anyOf", [field])[0].items() if value is not None
             }
-            yield {"name": name, "in": "query", "description": field.get("description", ""), "schema": schema}
+            about = {
+                "description": field.get("description", ""),
+                "required": query.model_fields[name].is_required(),
+            }
+            yield {"name": name, "in": "query", "schema": schema} | about
     if "idempotency_key" in endpoint.hints:
         yield {
             "name": "Idempotency-Key",

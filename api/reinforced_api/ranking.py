@@ -54,7 +54,7 @@ def _group(setting: SweepSetting, runs: Sequence[Run], has_threshold: bool) -> S
     steps = [run.steps_to_target for run in runs if run.steps_to_target is not None]
     randoms = [run.random_score for run in runs if run.random_score is not None]
     decided = sum(run.status in ("succeeded", "failed") for run in runs)
-    has_target = has_threshold or any(run.has_target for run in runs)
+    has_target = has_threshold or steps or any(run.has_target for run in runs)
     return SweepGroup(
         settings=setting.settings,
         implied=setting.implied,

@@ -11,17 +11,11 @@ from reinforced.bundles import archive, selection
 from reinforced_cli.errors import Exit, Failure
 from reinforced_cli.terminal import note
 
-_NAMED = 5
-
 
 def pack(path: str) -> bytes:
-    data, left_out = selection.pack(path)
-    if left_out:
-        names = ", ".join(left_out[:_NAMED]) + f" and {len(left_out) - _NAMED:,} more" * (
-            len(left_out) > _NAMED
-        )
-        note(f"Leaving out what .gitignore names, and links to what is not sent: {names}")
-    return data
+    if (packed := selection.pack(path)).remark:
+        note(packed.remark)
+    return packed.data
 
 
 @contextmanager

@@ -30,12 +30,24 @@ def test_ignored_hidden_and_made_files_stay_at_home(tmp_path, start):
         "conda/conda-meta/a",
         "__pycache__/a.pyc",
     ]
-    files = dict.fromkeys([*sent, *ignored, *clutter, "runs/0123456789abcdef/policy.json"], "")
+    files = dict.fromkeys(
+        [*sent, *ignored, *clutter, "data/admin-token", "data/token", "data/artifacts/a"], ""
+    )
     folder = write(tmp_path / "scratch/envs", files)
     write(tmp_path, {".git/HEAD": "", ".gitignore": f"{start}keys.json\r\nscratch/\r\n*.log\r\n"})
     write(folder, {".gitignore": f"{start}/out/\n", "data/.gitignore": "*.bin\n!kept.log\n"})
     assert paths(folder) == sent
     assert selection.pack(folder).left_out == [*ignored[:-1], "out"]
+
+
+def test_a_download_into_the_folder_leaves_the_bundle_as_it_was_and_empty_folders_arrive(tmp_path):
+    folder = write(tmp_path / "envs", {"shop.py": "", "logs/.gitkeep": ""})
+    before = selection.pack(folder).data
+    for place in "best", "runs/0123":
+        write(folder / place, dict.fromkeys(["policy.onnx", "policy.json", "policy.safetensors"], ""))
+    assert selection.pack(folder) == (before, ["best"])
+    archive.unpack(before, tmp_path / "there")
+    assert sorted(path.name for path in (tmp_path / "there").iterdir()) == ["logs", "shop.py"]
 
 
 def test_a_link_is_followed_only_to_a_file_that_is_sent(tmp_path):
@@ -89,6 +101,7 @@ REFUSED = {
     "link": (lambda: zipped({link("a"): "/"}), "is a link"),
     "twice": (lambda: zipped({"a": "", "./a": ""}), "twice"),
     "file and folder": (lambda: zipped({"a": "", "a/b": ""}), "both a file and a folder"),
+    "a token": (lambda: zipped({"data/admin-token": ""}), "service's token"),
     "deep": (lambda: zipped({"a/" * 40 + "b": ""}), "deep"),
     "long": (lambda: zipped({"é" * 200: ""}), "255 bytes"),
     "many": (lambda: zipped(dict.fromkeys(map(str, range(MAX_BUNDLE_FILES + 1)), "")), "more files"),

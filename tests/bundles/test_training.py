@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,11 @@ LAYOUTS = {
         "shop:Shop",
         {"envs/shop.py": "from . import a\n" + SHOP, "envs/a.py": "import envs", "envs/__init__.py": ""},
     ),
-    "a package by its name": ("envs.shop:Shop", {"envs/shop.py": SHOP, "envs/__init__.py": ""}),
+    "a package by its name": (
+        "envs.shop:Shop",
+        {"envs/shop.py": SHOP + "open('price.txt')", "envs/__init__.py": ""},
+    ),
+    "a dotted folder": ("shop:Shop", {"shop-1.2/shop.py": SHOP, "shop-1.2/__init__.py": ""}),
     "src": ("envs/shop.py:Shop", {"src/envs/shop.py": SHOP, "README": ""}),
 }
 
@@ -94,6 +99,21 @@ def test_a_mistake_comes_back_with_its_traceback_while_the_worker_is_busy(client
     client.delete(busy.id)
 
 
+def test_builds_that_hang_hold_up_no_other(team, client):
+    with ThreadPoolExecutor() as pool:
+        hangs = "import os, time\nopen('begun', 'w')\nwhile os.path.exists('begun'): time.sleep(0.1)\n{}/0"
+        slow = [pool.submit(refusal, client, shop(hangs.format(number))) for number in range(4)]
+        signs = eventually(
+            lambda: (found := [*team.data_dir.glob("cache/scratch/*/bundle/begun")])[3:] and found
+        )
+        try:
+            assert client.plan(JOB, code=shop("# prompt")).env == "shop:Shop"
+            assert not any(each.done() for each in slow)
+        finally:
+            for sign in signs:
+                sign.unlink()
+
+
 def test_requirements_are_installed_once_and_show_in_the_log(team, client, train):
     typed = "# ours\r\nTariff>=1  # why\r\n\r\nnumpy\r\nother; python_version < '3'\r\n"
     jobs = [
@@ -120,6 +140,7 @@ def test_requirements_are_installed_once_and_show_in_the_log(team, client, train
         ("unbuilt", "No matching distribution found for unbuilt"),
         ("--index-url http://127.0.0.1:1", "options, addresses and paths"),
         ("levy @ file:///levy.whl", "options, addresses and paths"),
+        ("levy; python_version ~= '3'", "line 1 of requirements.txt"),
         ("-e .", "options, addresses and paths"),
     ],
 )

@@ -29,6 +29,7 @@ from reinforced_worker.messages import Edited, Ending, Snapshot
 from reinforced_worker.parent import Died
 from reinforced_worker.trainer_process import TrainerProcess
 from reinforced_worker.watchdog import Watchdog
+from reinforced_worker.workspaces import CODE_LOST
 
 log = structlog.get_logger(__name__)
 
@@ -97,8 +98,7 @@ class Supervision:
             return Ending(error=JobError(code="env_error", message=str(error), traceback=error.traceback))
         except Lost as loss:
             log.warning("code lost", cause=str(loss))
-            message = "the job's code is missing or damaged in the artifact store; send it again"
-            return Ending(error=JobError(code="internal", message=message))
+            return Ending(error=JobError(code="internal", message=CODE_LOST))
         trainer.on_output = self._log.printed
         try:
             ending = self._follow(trainer)

@@ -3,23 +3,26 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reinforced.agent.errors import EnvError
 from reinforced.environments.code import Code
 from reinforced.spec.validation import Fault
-from reinforced_worker import stamps, workspaces
+from reinforced.store.inspections import WAIT_SECONDS
+from reinforced_worker import stamps
 from reinforced_worker.context import Context
 from reinforced_worker.errands import Errands
 from reinforced_worker.messages import Finding
 from reinforced_worker.stamps import Stamps
 from reinforced_worker.workspace import Workspace
-from reinforced_worker.workspaces import Bundles
+from reinforced_worker.workspaces import Workspaces
 
 _AT_ONCE = 4
+_TURN_SECONDS = 2  # after which a build no longer counts, so that one that hangs holds nobody up
 _KEPT = 512
 _KEPT_SECONDS = 300  # for changes that no stamp shows, as in an installed package
 
@@ -28,17 +31,17 @@ _KEPT_SECONDS = 300  # for changes that no stamp shows, as in an installed packa
 class Known:
     finding: Finding
     read: Stamps
-    since: float
+    until: float
 
 
 class Findings:
-    def __init__(self, context: Context, errands: Errands, bundles: Bundles) -> None:
-        self._context, self._errands, self._bundles = context, errands, bundles
+    def __init__(self, context: Context, errands: Errands, workspaces: Workspaces) -> None:
+        self._context, self._errands, self._workspaces = context, errands, workspaces
         self._lock, self._permits = threading.Lock(), threading.Semaphore(_AT_ONCE)
         self._inspections: dict[str, Future[Known]] = {}
 
     def list_ids(self, entry: str) -> Known:
-        with workspaces.of_module(entry) as workspace:
+        with self._workspaces.open(entry, entry, None) as workspace:
             return self._run("list_ids", f"importing {entry}", workspace)
 
     def inspect(self, env_id: str, kwargs: dict[str, Any], entry: str | None, code: str | None) -> Finding:
@@ -46,16 +49,17 @@ class Findings:
         key = json.dumps([env_id, kwargs, entry, code], sort_keys=True)
 
         def run() -> Known:
-            heartbeat = self._context.heartbeat
-            opening = (
-                self._bundles.workspace(code, env_id, heartbeat) if code else workspaces.of_module(entry)
-            )
+            began = time.monotonic()
             try:
-                with opening as workspace, self._permits:
-                    return self._run("inspect", f"building {env_id}", workspace, env_id, kwargs)
+                with self._workspaces.open(env_id, entry, code) as workspace, self._turn():
+                    known = self._run("inspect", f"building {env_id}", workspace, env_id, kwargs)
             except EnvError as error:
                 fault = Fault(field="env", value=env_id, message=str(error), traceback=error.traceback)
-                return Known(Finding(faults=[fault]), {}, time.monotonic())
+                known = Known(Finding(faults=[fault]), {}, 0)
+            # Whoever asked about a slow failure may be with another worker just now, and come back.
+            was_slow = time.monotonic() - began > WAIT_SECONDS
+            kept = _KEPT_SECONDS if known.finding.env else 2 * WAIT_SECONDS * was_slow
+            return replace(known, until=time.monotonic() + kept)
 
         with self._lock:
             future = self._inspections.pop(key, None)
@@ -66,6 +70,21 @@ class Findings:
                 del self._inspections[next(iter(self._inspections))]
         return future.result().finding
 
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        ended = threading.Event()
+
+        def give_back() -> None:
+            ended.wait(_TURN_SECONDS)
+            self._permits.release()
+
+        self._permits.acquire()
+        threading.Thread(target=give_back, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+
     def _run(self, function: str, what: str, workspace: Workspace, *arguments: Any) -> Known:
         seconds = self._context.settings.hang_seconds
         outcome = self._errands.run(f"inspecting:{function}", Finding, seconds, workspace, *arguments)
@@ -73,7 +92,7 @@ class Findings:
             advice = "; if it is only slow, raise REINFORCED_HANG_SECONDS" * finding.startswith("took over")
             finding = Finding(faults=[Fault(field="env", message=f"{what} {finding}{advice}")])
         read = stamps.recorded(workspace.code.folder) if isinstance(workspace.code, Code) else {}
-        return Known(_with_output(finding, outcome.printed), read, time.monotonic())
+        return Known(_with_output(finding, outcome.printed), read, 0)
 
 
 def _with_output(finding: Finding, printed: str) -> Finding:
@@ -89,11 +108,7 @@ def holds(done: Future[Known]) -> bool:
 
 
 def _is_good(done: Future[Known]) -> bool:
-    return (
-        holds(done)
-        and bool(done.result().finding.env)
-        and time.monotonic() < done.result().since + _KEPT_SECONDS
-    )
+    return holds(done) and time.monotonic() < done.result().until
 
 
 def in_background(work: Callable[[], Known]) -> Future[Known]:

@@ -7,11 +7,10 @@ import structlog
 from reinforced.agent.errors import EnvError
 from reinforced.store import Lost, Unavailable, replays
 from reinforced.store.workers import Abilities
-from reinforced_worker import workspaces
 from reinforced_worker.context import Context, Stopping
 from reinforced_worker.errands import Errands
 from reinforced_worker.messages import Film
-from reinforced_worker.workspaces import Bundles
+from reinforced_worker.workspaces import CODE_LOST, Workspaces
 
 log = structlog.get_logger(__name__)
 
@@ -24,8 +23,8 @@ class _Failed(Exception):
 
 
 class Replays:
-    def __init__(self, context: Context, errands: Errands, bundles: Bundles) -> None:
-        self._context, self._errands, self._bundles = context, errands, bundles
+    def __init__(self, context: Context, errands: Errands, workspaces: Workspaces) -> None:
+        self._context, self._errands, self._workspaces = context, errands, workspaces
 
     def render_next(self, abilities: Abilities, homes: Mapping[str, str]) -> None:
         """`homes` has the module of each of the operator's environments."""
@@ -53,12 +52,7 @@ class Replays:
             raise _Failed(
                 "policy.onnx is missing or damaged in the artifact store; run the job's spec again"
             ) from None
-        opening = (
-            self._bundles.workspace(spec.code, spec.env, context.heartbeat)
-            if spec.code
-            else workspaces.of_module(entry)
-        )
-        with opening as workspace:
+        with self._workspaces.open(spec.env, entry, spec.code) as workspace:
             outcome = self._errands.run("renderer:main", Film, _RENDER_SECONDS, workspace, spec, policy)
         film = outcome.answer
         if isinstance(film, Film) and film.animation:
@@ -74,7 +68,7 @@ def _explain(error: Exception) -> str:
         case _Failed() | EnvError():
             return str(error)
         case Lost():
-            return "the job's code is missing or damaged in the artifact store; send it again"
+            return CODE_LOST
         case Unavailable():
             return error.explanation
     return "the worker could not run the renderer; its log has the cause"

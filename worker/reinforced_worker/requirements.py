@@ -15,7 +15,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from reinforced.agent.errors import EnvError
@@ -53,16 +53,15 @@ def missing(folders: Sequence[Path]) -> list[str]:
         re.sub(r"(^|\s)#.*", "", line).strip()
         for line in data.decode(json.detect_encoding(data), "replace").splitlines()
     )
-    asked = (_parsed(number, line) for number, line in enumerate(lines, 1) if line)
-    return sorted(
-        {str(each) for each in asked if (not each.marker or each.marker.evaluate()) and _is_missing(each)}
-    )
+    asked = (each for number, line in enumerate(lines, 1) if line for each in _parsed(number, line))
+    return sorted({str(each) for each in asked if _is_missing(each)})
 
 
-def _parsed(number: int, line: str) -> Requirement:
-    with suppress(InvalidRequirement, RecursionError):
+def _parsed(number: int, line: str) -> list[Requirement]:
+    """Empty if the line is for other machines."""
+    with suppress(ValueError, KeyError, RecursionError):
         if not (found := Requirement(line)).url and not found.name.endswith((".whl", ".gz", ".zip")):
-            return found
+            return [found] if not found.marker or found.marker.evaluate() else []
     raise EnvError(
         f"line {number} of {_NAME}, {line[:200]!r}, should name a package, as in simpy>=4; "
         "options, addresses and paths are not allowed"

@@ -25,7 +25,7 @@ from reinforced_worker.modules import Modules
 from reinforced_worker.parent import WarmParent
 from reinforced_worker.replay import Replays
 from reinforced_worker.slot import Slot
-from reinforced_worker.workspaces import Bundles
+from reinforced_worker.workspaces import Workspaces
 
 log = structlog.get_logger(__name__)
 
@@ -45,10 +45,10 @@ def run(settings: Settings, worker_id: str) -> None:
 
 
 def _work(context: Context, parent: WarmParent) -> None:
-    errands, bundles = Errands(context, parent), Bundles(context)
-    findings, replays = Findings(context, errands, bundles), Replays(context, errands, bundles)
+    errands, workspaces = Errands(context, parent), Workspaces(context)
+    findings, replays = Findings(context, errands, workspaces), Replays(context, errands, workspaces)
     modules = Modules(context.settings, findings)
-    slot = Slot(context, parent, modules, bundles)
+    slot = Slot(context, parent, modules, workspaces)
 
     def render_replays() -> None:
         replays.render_next(slot.abilities, modules.homes)
@@ -60,7 +60,7 @@ def _work(context: Context, parent: WarmParent) -> None:
         every(0.5, render_replays, until=context.stopping),
     ]
     every(1, slot.poll, until=context.stopping)
-    every(2, bundles.tidy, until=context.stopping)
+    every(2, workspaces.tidy, until=context.stopping)
     every(POLL_SECONDS, Inspector(context, modules, findings, slot.check_in).poll, until=context.stopping)
     try:
         _answer_rings(context, slot, slot.abilities.devices)

@@ -12,21 +12,22 @@ from reinforced.agent.run.heartbeat import Heartbeat
 from reinforced.spec import Spec
 from reinforced.store import lifecycle, workers
 from reinforced.store.workers import Abilities
-from reinforced_worker import workspaces
 from reinforced_worker.attempt import Supervision
 from reinforced_worker.context import Context, Stopping
 from reinforced_worker.modules import Modules
 from reinforced_worker.parent import WarmParent
 from reinforced_worker.trainer_process import TrainerProcess
 from reinforced_worker.workspace import Workspace
-from reinforced_worker.workspaces import Bundles
+from reinforced_worker.workspaces import Workspaces
 
 log = structlog.get_logger(__name__)
 
 
 class Slot:
-    def __init__(self, context: Context, parent: WarmParent, modules: Modules, bundles: Bundles) -> None:
-        self._context, self._parent, self._modules, self._bundles = context, parent, modules, bundles
+    def __init__(
+        self, context: Context, parent: WarmParent, modules: Modules, workspaces: Workspaces
+    ) -> None:
+        self._context, self._parent, self._modules, self._workspaces = context, parent, modules, workspaces
         self._busy, self._announcing = threading.Lock(), threading.Lock()
         self._announced: tuple[Abilities, dict[str, str]] | None = None
         self._trainer = TrainerProcess(context.settings, parent, Workspace())
@@ -85,14 +86,10 @@ class Slot:
     def _trainer_for(
         self, spec: Spec, heartbeat: Heartbeat, say: Callable[[str], None]
     ) -> Iterator[TrainerProcess]:
-        if spec.code:
-            opening = self._bundles.workspace(spec.code, spec.env, heartbeat, say)
-        elif entry := self._modules.homes.get(spec.env):
-            opening = workspaces.of_module(entry)
-        else:
+        if not ((entry := self._modules.homes.get(spec.env)) or spec.code):
             yield self._trainer
             return
-        with opening as workspace:
+        with self._workspaces.open(spec.env, entry, spec.code, heartbeat, say) as workspace:
             fresh = TrainerProcess(self._context.settings, self._parent, workspace)
             try:
                 yield fresh

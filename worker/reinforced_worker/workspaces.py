@@ -18,28 +18,37 @@ from reinforced_worker.confinement import Confinement, reach, shortcoming
 from reinforced_worker.context import Context
 from reinforced_worker.workspace import Workspace
 
+CODE_LOST = "the job's code is missing or damaged in the artifact store; send it again"
+
 _KEPT = 16  # bundles, and as many sets of requirements
 _COPIED_BYTES = 2**20
 
 
-@contextmanager
-def of_module(entry: str | None) -> Iterator[Workspace]:
-    if not entry:
-        yield Workspace()
-        return
-    with TemporaryDirectory(prefix="reinforced-code-") as folder:
-        yield Workspace(Code(entry, Path(folder)))
-
-
-class Bundles:
+class Workspaces:
     def __init__(self, context: Context) -> None:
         self._context, self._cache = context, Cache(context.settings.data_dir / "cache")
 
     @contextmanager
-    def workspace(
-        self, sha256: str, env_id: str, heartbeat: Heartbeat, say: Callable[[str], None] = lambda _: None
+    def open(
+        self,
+        env_id: str,
+        entry: str | None,
+        sha256: str | None,
+        heartbeat: Heartbeat | None = None,
+        say: Callable[[str], None] = lambda _: None,
     ) -> Iterator[Workspace]:
         """Raises Lost without the bundle, and EnvError if its requirements cannot be installed."""
+        if sha256:
+            yield from self._of_bundle(env_id, sha256, heartbeat or self._context.heartbeat, say)
+        elif entry:
+            with TemporaryDirectory(prefix="reinforced-code-") as folder:
+                yield Workspace(Code(entry, Path(folder)))
+        else:
+            yield Workspace()
+
+    def _of_bundle(
+        self, env_id: str, sha256: str, heartbeat: Heartbeat, say: Callable[[str], None]
+    ) -> Iterator[Workspace]:
         settings, cache = self._context.settings, self._cache
         with ExitStack() as held:
             shared = [

@@ -19,10 +19,13 @@ from reinforced.spec.validation import SpecError
 TOO_LARGE = f"the bundle is over the limit of {MAX_BUNDLE_BYTES >> 20} MiB"
 TOO_MANY = f"the bundle has more files than the limit of {MAX_BUNDLE_FILES:,}"
 
+ADMIN_TOKEN = "admin-token"
+
 _MAX_DEPTH = 32
 _MAX_PATH_BYTES = 255
 _PIECE_BYTES = 2**20
 _ENTRY_SIGNATURE = b"PK\x01\x02"
+_FINDERS = "__MACOSX/"  # a folder that it adds
 _UNIX, _ENCRYPTED = 3, 1
 
 
@@ -40,7 +43,8 @@ def pack(members: Iterable[Member]) -> bytes:
                 refuse(f"the name {member.path[:_MAX_PATH_BYTES]!r} is too long, or is given twice")
             entry = ZipInfo(member.path)  # dated 1980
             entry.compress_type, entry.create_system = ZIP_DEFLATED, _UNIX
-            entry.external_attr = (stat.S_IFREG | _mode(member.executable)) << 16
+            kind = stat.S_IFDIR if entry.is_dir() else stat.S_IFREG
+            entry.external_attr = (kind | _mode(member.executable)) << 16
             with member.open() as source, archive.open(entry, "w") as target:
                 while piece := source.read(_PIECE_BYTES):
                     target.write(piece)
@@ -71,6 +75,9 @@ def unpacked_size(data: bytes) -> int:
 
 def unpack(data: bytes, folder: Path) -> None:
     with _opened(data) as (archive, files):
+        for entry in filter(_is_folder, archive.infolist()):
+            if not f"{_path(entry)}/".startswith(_FINDERS):
+                (folder / _path(entry)).mkdir(parents=True, exist_ok=True)
         for path, entry in files.items():
             (target := folder / path).parent.mkdir(parents=True, exist_ok=True)
             with archive.open(entry) as source, target.open("wb") as file:
@@ -109,22 +116,19 @@ def _opened(data: bytes) -> Iterator[tuple[ZipFile, dict[str, ZipInfo]]]:
 
 
 def _files(archive: ZipFile) -> dict[str, ZipInfo]:
-    entries = archive.infolist()
-    check_totals(
-        (entry.filename, entry.file_size) for entry in entries if entry.file_size or not _is_folder(entry)
-    )
+    check_totals((entry.filename, entry.file_size) for entry in archive.infolist())
     files: dict[str, ZipInfo] = {}
-    for entry in entries:
+    folders = {"."}
+    for entry in archive.infolist():
         path = _path(entry)
-        # The Finder adds that folder.
-        if (
-            not (_is_folder(entry) or path.startswith("__MACOSX/"))
-            and files.setdefault(path, entry) is not entry
-        ):
+        folders.update(map(str, PurePosixPath(path).parents))
+        if _is_folder(entry):
+            folders.add(path)
+        elif PurePosixPath(path).name == ADMIN_TOKEN:
+            refuse(f"{path!r} looks like a service's token, which all could then read; leave it out")
+        elif not path.startswith(_FINDERS) and files.setdefault(path, entry) is not entry:
             refuse(f"{path!r} is in the zip file twice")
-    if both := files.keys() & {
-        str(folder) for path in files for folder in PurePosixPath(path).parents
-    } | files.keys() & {"."}:
+    if both := files.keys() & folders:
         refuse(f"{min(both)!r} is both a file and a folder")
     return files or refuse("there are no files to send")
 

@@ -1,5 +1,6 @@
 """An unpacked bundle as a process's code: where its modules are, and what `module:Name` stands for."""
 
+import glob
 import importlib
 import inspect
 import os
@@ -52,10 +53,11 @@ class BundledCode:
         ]
         # In `shop/shop.py`, `shop:Shop` means the file.
         top, home = next((pair for pair in holding if _has_module(pair[1], name)), (holding or homes)[0])
-        os.chdir(top)
+        innermost = homes[-1][0]
+        os.chdir(innermost if (innermost / "__init__.py").exists() else top)
         sys.path.insert(0, str(home))
         # As part of a package if it is one, or if a module such as `queue` has taken its name.
-        if holding and ((home / "__init__.py").exists() or first in sys.modules):
+        if holding and "." not in home.name and ((home / "__init__.py").exists() or first in sys.modules):
             sys.path.insert(1, str(home.parent))
             name = f"{home.name}.{name}"
         importlib.invalidate_caches()
@@ -67,10 +69,10 @@ class BundledCode:
     def _why_missing(self, name: str, error: ModuleNotFoundError) -> str:
         module = self.entry.partition(":")[0]
         if not f"{name}.".startswith(f"{error.name}."):
-            return (
-                f"the module {module} could not be imported: ModuleNotFoundError: {error}; "
-                "send that with the code, or name its package in a requirements.txt there"
-            )
+            fix = "send that with the code, or name its package in a requirements.txt there"
+            if sent := next(self.folder.rglob(f"{glob.escape(error.name or '')}.py"), None):
+                fix = f"import it by its full name, or give --code the folder {sent.parent.name} itself"
+            return f"the module {module} could not be imported: ModuleNotFoundError: {error}; {fix}"
         files = (file.relative_to(self.folder).with_suffix("") for file in self.folder.rglob("*.py"))
         modules = sorted(".".join(file.parts) for file in files)
         return f"the code has no module {module}; {suggest(module, modules)}"

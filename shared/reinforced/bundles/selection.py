@@ -1,5 +1,6 @@
 """Which of the files at a path are sent."""
 
+import io
 import os
 import re
 import stat
@@ -16,13 +17,21 @@ from reinforced.spec.limits import MAX_BUNDLE_BYTES
 
 Rules = list[tuple[Path, GitIgnoreSpec]]  # each with its folder, from the outermost
 
-_OUTPUT = re.compile(r"/runs/[0-9a-f]{16}$")  # where the CLI saves policies
+_NAMED = 5
+_RUNS = "runs"  # where the CLI saves policies
+_POLICY = "policy.onnx", "policy.json", "policy.safetensors"
+_OF_A_SERVICE = re.compile(r"(admin-)?token|reinforced\.db.*|artifacts|cache|queues")
 
 
 class Packed(NamedTuple):
     data: bytes
     left_out: list[str]
-    """Those that someone might miss: ignored files, and links to what is not sent."""
+    """Those that someone might miss: ignored files, downloaded policies, and links to what is not sent."""
+
+    @property
+    def remark(self) -> str | None:
+        names = ", ".join(self.left_out[:_NAMED]) + ", ..." * (len(self.left_out) > _NAMED)
+        return f"Not sent, since they are in .gitignore, policies or links: {names}" if names else None
 
 
 def pack(source: str | PathLike[str]) -> Packed:
@@ -45,7 +54,7 @@ def pack(source: str | PathLike[str]) -> Packed:
     def sizes() -> Iterator[tuple[str, int]]:
         for file in _walk(folder, _rules_above(folder), left_out):
             files.append(file)
-            yield str(file.relative_to(base)), file.stat().st_size
+            yield str(file.relative_to(base)), file.stat().st_size if file.is_file() else 0
 
     archive.check_totals(sizes())
     plain = {file for file in files if not file.is_symlink()}
@@ -58,24 +67,33 @@ def _member(file: Path, base: Path) -> Member:
     path = file.relative_to(base).as_posix()
     if not path.isprintable():
         archive.refuse(f"the name {path!r} is not printable UTF-8; rename that file")
+    if file.is_dir():
+        return Member(f"{path}/", io.BytesIO, executable=True)
     return Member(path, lambda: file.open("rb"), os.name != "nt" and bool(file.stat().st_mode & stat.S_IXUSR))
 
 
 def _walk(folder: Path, rules: Rules, left_out: list[Path]) -> Iterator[Path]:
+    """Files, and the folders that have none: code may mean to write there."""
     rules = rules + _rules_in(folder)
+    is_data_folder = any((folder / sign).exists() for sign in (archive.ADMIN_TOKEN, "reinforced.db"))
     for path in sorted(folder.iterdir()):
-        if _is_clutter(path):
+        if _is_clutter(path) or (is_data_folder and _OF_A_SERVICE.fullmatch(path.name)):
             continue
-        if _is_ignored(path, rules) or (not path.is_file() and (path.is_symlink() or not path.is_dir())):
+        if path.is_dir() and all((path / name).exists() for name in _POLICY):
+            left_out += [path] * (folder.name != _RUNS)
+        elif _is_ignored(path, rules) or (not path.is_file() and (path.is_symlink() or not path.is_dir())):
             left_out.append(path)
         elif path.is_dir():
-            yield from _walk(path, rules, left_out)
+            inside = _walk(path, rules, left_out)
+            if (first := next(inside, path)) != path or path.name != _RUNS:
+                yield first
+            yield from inside
         else:
             yield path
 
 
 def _is_clutter(path: Path) -> bool:
-    if path.name.startswith(".") or path.name == "__pycache__" or _OUTPUT.search(path.as_posix()):
+    if path.name.startswith(".") or path.name.endswith(".env") or path.name == "__pycache__":
         return True
     return path.is_dir() and any((path / sign).exists() for sign in ("pyvenv.cfg", "conda-meta"))
 

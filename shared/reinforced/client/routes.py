@@ -1,6 +1,7 @@
 """The API's routes as methods."""
 
 import hashlib
+import logging
 import math
 import time
 import uuid
@@ -351,7 +352,11 @@ def _path(*parts: str) -> str:
 
 
 def _packed(code: Code) -> bytes:
-    return code if isinstance(code, bytes) else selection.pack(code).data
+    if isinstance(code, bytes):
+        return code
+    if (packed := selection.pack(code)).remark:
+        logging.getLogger("reinforced").warning(packed.remark)
+    return packed.data
 
 
 def _keyed(key: str | None) -> dict[str, str]:

@@ -13,11 +13,16 @@ from reinforced.spec.validation import Fault, SpecError, suggest
 Values = dict[str, Any]
 
 
+def code_of(request: Spec, parent: Spec | None) -> str | None:
+    """The bundle that the job would run."""
+    return request.code or (parent.code if parent and is_bundled(request.env or parent.env) else None)
+
+
 def chosen(request: Spec, parent: Spec | None, look_up: LookUp) -> tuple[EnvInfo, Values]:
     """The environment, and all of its arguments."""
     if not (env_id := request.env or (parent and parent.env)):
         raise SpecError.at("env", None, "is required, unless from_job supplies it")
-    if code := request.code or (parent.code if parent and is_bundled(env_id) else None):
+    if code := code_of(request, parent):
         env_id = bundled_id(env_id)
     inherited = parent.env_kwargs if parent and spelt(env_id, [parent.env]) else {}
     return _checked(env_id, merged(inherited, request.env_kwargs), code, look_up)

@@ -39,7 +39,7 @@ class Question(Record):
     env: str
     kwargs: dict[str, JsonValue]
     code: str | None = None
-    for_anyone: bool
+    for_anyone: bool = False
     """No worker is known to have the environment."""
 
 
