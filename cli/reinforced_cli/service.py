@@ -59,11 +59,11 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     settings = Settings.at(data_dir)
     listener = _listen(host, port)
     shared = settings.token or _token(settings.token_file)
-    admin = _token(settings.admin_token_file)
     _check_artifact_folder(settings)
     environment = _environment(settings)
     if subprocess.run(_MIGRATE.command, env=environment, check=False).returncode:
         raise click.exceptions.Exit(Exit.FAILED)
+    admin = _token(settings.admin_token_file)  # on a full disk, the migration has made room for it
 
     # Fresh ids, so that readiness cannot mistake the workers of an earlier run for these.
     run = f"{socket.gethostname()}-{secrets.token_hex(3)}"

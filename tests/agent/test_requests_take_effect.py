@@ -67,7 +67,7 @@ CHANGES = {
     "evaluate_only": [True],
 }
 LABELS = {"name", "tags"}
-ELSEWHERE = {"device", "from_job"}  # in test_cuda, and below
+ELSEWHERE = {"code", "device", "from_job"}  # in test_cuda, and below
 
 SMALL = {"seed": 1, "stop": {"max_episodes": 120}, "evaluation": {"episodes": 4}}
 SHORT = {"max_episode_steps": 12}

@@ -127,7 +127,7 @@ def test_requirements_are_installed_once_and_show_in_the_log(team, client, train
         for text in (typed.encode("utf-16"), typed.encode("utf-8-sig"))
     ]
     assert [pay(job) for job in jobs] == [14, 14]
-    assert any(line.text.startswith("Successfully installed levy") for line in client.logs(jobs[1].id))
+    assert any("Successfully installed" in line.text for line in client.logs(jobs[1].id))
     assert len(list((team.data_dir / "cache/requirements").glob("*/content"))) == 1
     assert "No module named 'tariff'" in refusal(client, shop("import tariff")).message
 

@@ -62,7 +62,7 @@ def enough_jobs_resumed(count, least):
 def no_object_is_missing_or_left_over(stack):
     def is_tidy():
         # A cleanup that met a fault would otherwise wait half a minute for its next try.
-        return not stack.ledger.query("UPDATE litter SET due_at = 0 RETURNING job_id")
+        return not stack.ledger.query("UPDATE litter SET due_at = 0 RETURNING folder")
 
     eventually(is_tidy, pause=0.5)
     needed = {row.marker for row in stack.ledger.query("SELECT marker FROM artifact_store")}

@@ -127,7 +127,7 @@ def test_a_terminal_gets_a_link_that_signs_in(tmp_path):
         with os.fdopen(screen) as output:
             link = next(line for line in output if line.startswith("Sign in"))
             process.terminate()
-    assert link == f"Sign in: {serve.url}/#token={serve.token}\n"
+    assert link == f"Sign in: {serve.url}/#token={serve.admin_token}\n"
 
 
 def test_a_port_in_use_is_named(tmp_path):
