@@ -4,7 +4,7 @@ TORCH := $(shell sed -n 's/^torch==//p' constraints.txt)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install gpu demo serve test lint format bench up constraints
+.PHONY: install gpu gpu-check demo serve test lint format bench up constraints
 
 install: .venv/installed $(wildcard .venv/gpu)  ## Build .venv, with MuJoCo and, where it has a wheel, Box2D
 	@$(BIN)/python -c 'import Box2D' 2>/dev/null || \
@@ -58,7 +58,14 @@ format: .venv/dev  ## Format, and rewrite the page that is made from the spec
 
 bench: .venv/dev .venv/peers  ## Time the service beside its peers, on a quiet machine
 	$(BIN)/python -m bench.speed
+	$(BIN)/python -m bench.compiled
 	$(BIN)/python -m bench.service
+
+gpu-check: .venv/gpu .venv/dev .venv/peers  ## On a machine with a GPU: test it, time it beside JAX, and report
+	$(BIN)/python -c 'import torch; print("Card:", torch.cuda.get_device_name())'
+	$(BIN)/pytest --verbose tests/agent/test_cuda.py
+	.venv-peers/bin/pip install --quiet --constraint bench/peers/requirements.txt 'jax[cuda13]'
+	$(BIN)/python -m bench.speed gpu
 
 up:  ## Run the compose stack
 	deploy/up

@@ -75,7 +75,7 @@ services:
     deploy:
       resources:
         reservations:
-          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+          devices: [{ driver: nvidia, device_ids: ["${REINFORCED_GPU:-0}"], capabilities: [gpu] }]
 
   migrate:
     <<: *ours

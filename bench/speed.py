@@ -30,6 +30,7 @@ from tests.processes import ROOT, Service
 CORES = sorted(os.sched_getaffinity(0))
 PEERS_PYTHON = os.environ.get("PEERS_PYTHON", ROOT / ".venv-peers/bin/python")
 SEEDS = 1, 2, 3
+CRITIC_STEPS = 4
 
 
 class Shape(NamedTuple):
@@ -57,13 +58,21 @@ class Shape(NamedTuple):
             "lr_schedule": "constant",
             "normalize_observations": False,
         }
-        settings |= {"value_hidden_sizes": self.hidden, "value_steps": 4} if self.baseline == "value" else {}
+        settings |= (
+            {"value_hidden_sizes": self.hidden, "value_steps": CRITIC_STEPS}
+            if self.baseline == "value"
+            else {}
+        )
         return {
             "env": self.env,
             "device": device,
             "hyperparameters": settings,
             "stop": {"max_steps": self.steps},
         }
+
+    def cells(self) -> list[str]:
+        network = f"{self.hidden} {self.activation}" + " and a critic" * (self.baseline == "value")
+        return [self.env, f"{self.num_envs} x {self.horizon}", network]
 
     def flops(self) -> int:
         """Per step: a multiply-add per weight forward, and two backward."""
@@ -97,7 +106,7 @@ def service(cores: int = 1) -> Iterator[Client]:
     with (
         TemporaryDirectory() as folder,
         Service(folder) as running,
-        Client(running.url, running.token) as client,
+        Client(running.url, running.admin_token) as client,
     ):
         yield client
 
@@ -188,6 +197,16 @@ def peak_flops() -> float:
     return 2 * memory.size * times / best
 
 
+def jax_rate(shape: Shape) -> float:
+    network = ",".join(map(str, shape.hidden)), shape.activation, CRITIC_STEPS * (shape.baseline == "value")
+    return (
+        shape.updates
+        * shape.num_envs
+        * shape.horizon
+        / peer("jax_reinforce.py", *shape[:3], shape.updates, *network)
+    )
+
+
 def against_jax(shapes: list[Shape], device: str = "cpu") -> None:
     with service() as client:
         peak = peak_flops()
@@ -201,15 +220,9 @@ def against_jax(shapes: list[Shape], device: str = "cpu") -> None:
             f"of {peak / 1e9:.0f} GFLOP/s",
         )
         for shape in shapes:
-            ours, cells = steps_per_second(client, shape.request(device)), ["", ""]
-            if shape.baseline == "none" and shape.env != "Pendulum-v1":  # all that the peer can do
-                widths = ",".join(map(str, shape.hidden))
-                seconds = peer("jax_reinforce.py", *shape[:3], shape.updates, widths, shape.activation)
-                theirs = shape.updates * shape.num_envs * shape.horizon / seconds
-                cells = [f"{theirs / 1e6:.2f}", f"{ours / theirs:.1f}x"]
-            network = f"{shape.hidden} {shape.activation}" + " and a critic" * (shape.baseline == "value")
+            ours, theirs = steps_per_second(client, shape.request(device)), jax_rate(shape)
             share = f"{ours * shape.flops() / peak:.0%}" if device == "cpu" else ""
-            row(shape.env, f"{shape.num_envs} x {shape.horizon}", network, f"{ours / 1e6:.2f}", *cells, share)
+            row(*shape.cells(), f"{ours / 1e6:.2f}", f"{theirs / 1e6:.2f}", f"{ours / theirs:.1f}x", share)
 
 
 def bare_rate(env_id: str) -> float:

@@ -1,6 +1,7 @@
 """REINFORCE compiled end to end by JAX on gymnax. Compile time is left out, and no step is padding.
 
-Arguments: ENV NUM_ENVS HORIZON UPDATES WIDTHS ACTIVATION. Prints the seconds of each of three runs.
+Arguments: ENV NUM_ENVS HORIZON UPDATES WIDTHS ACTIVATION CRITIC_STEPS. Prints the seconds of each of three
+runs. A critic takes each of its steps on an equal share of the batch.
 """
 
 import sys
@@ -12,29 +13,67 @@ import gymnax
 import jax
 import jax.numpy as jnp
 import optax
+from jax_inventory import Inventory
 
-env, physics = gymnax.make(sys.argv[1])
+env, physics = (Inventory(), None) if sys.argv[1] == "Inventory" else gymnax.make(sys.argv[1])
 num_envs, horizon, updates = map(int, sys.argv[2:5])
-sizes = [env.observation_space(physics).shape[0], *map(int, sys.argv[5].split(",")), env.num_actions]
+space, critic_steps = env.action_space(physics), int(sys.argv[7])
+continuous = not hasattr(space, "n")
+sizes = [env.observation_space(physics).shape[0], *map(int, sys.argv[5].split(","))]
 activation = getattr(jax.nn, sys.argv[6])
 optimizer = optax.adam(3e-3)
 
 
-def logits(layers: Any, x: jax.Array) -> jax.Array:
+def network(key: jax.Array, outputs: int) -> Any:
+    shapes = zip(jax.random.split(key, len(sizes)), pairwise([*sizes, outputs]), strict=True)
+    return [(jax.random.normal(k, (a, b)) / a**0.5, jnp.zeros(b)) for k, (a, b) in shapes]
+
+
+def forward(layers: Any, x: jax.Array) -> jax.Array:
     for matrix, bias in layers[:-1]:
         x = activation(x @ matrix + bias)
     return x @ layers[-1][0] + layers[-1][1]
 
 
+def sample(policy: Any, observation: jax.Array, key: jax.Array) -> Any:
+    """The action, and what the environment gets."""
+    outputs = forward(policy[0], observation)
+    if not continuous:
+        return (jax.random.categorical(key, outputs),) * 2
+    action = outputs + jnp.exp(policy[1]) * jax.random.normal(key, outputs.shape)
+    return action, space.low + (space.high - space.low) * (action.clip(-1, 1) + 1) / 2
+
+
+def log_prob(policy: Any, observations: jax.Array, actions: jax.Array) -> jax.Array:
+    outputs = forward(policy[0], observations)
+    if continuous:
+        return jax.scipy.stats.norm.logpdf(actions, outputs, jnp.exp(policy[1])).sum(-1)
+    return jnp.take_along_axis(jax.nn.log_softmax(outputs), actions[..., None], -1)[..., 0]
+
+
+def descend(learner: Any, loss: Any) -> Any:
+    weights, moments = learner
+    change, moments = optimizer.update(jax.grad(loss)(weights), moments)
+    return optax.apply_updates(weights, change), moments
+
+
+def fit(critic: Any, minibatch: Any) -> Any:
+    return descend(
+        critic, lambda layers: ((forward(layers, minibatch[0])[..., 0] - minibatch[1]) ** 2).mean()
+    ), None
+
+
 def update(carry: Any, _: None) -> Any:
-    layers, moments, observation, state, key = carry
+    actor, critic, observation, state, key = carry
 
     def step(now: Any, key: jax.Array) -> Any:
         observation, state = now
         for_action, for_env = jax.random.split(key)
-        action = jax.random.categorical(for_action, logits(layers, observation))
+        action, command = sample(actor[0], observation, for_action)
         keys = jax.random.split(for_env, num_envs)
-        successor, state, reward, *ends, _ = jax.vmap(env.step, (0, 0, 0, None))(keys, state, action, physics)
+        successor, state, reward, *ends, _ = jax.vmap(env.step, (0, 0, 0, None))(
+            keys, state, command, physics
+        )
         return (successor, state), (observation, action, reward, ends[0] | ends[-1])
 
     def discount(ahead: jax.Array, now: Any) -> Any:
@@ -46,27 +85,31 @@ def update(carry: Any, _: None) -> Any:
         step, (observation, state), jax.random.split(for_steps, horizon)
     )
     observations, actions, rewards, ends = rollout
-    _, returns = jax.lax.scan(discount, jnp.zeros(num_envs), (rewards, ends), reverse=True)
-    weights = (returns - returns.mean()) / (returns.std() + 1e-8)
+    tails = forward(critic[0], observation)[:, 0] if critic_steps else jnp.zeros(num_envs)
+    _, returns = jax.lax.scan(discount, tails, (rewards, ends), reverse=True)
+    weights = returns - forward(critic[0], observations)[..., 0] if critic_steps else returns
+    weights = (weights - weights.mean()) / (weights.std() + 1e-8)
+    actor = descend(actor, lambda policy: -(log_prob(policy, observations, actions) * weights).mean())
+    if critic_steps:
+        minibatches = observations.reshape(critic_steps, -1, sizes[0]), returns.reshape(critic_steps, -1)
+        critic, _ = jax.lax.scan(fit, critic, minibatches)
+    return (actor, critic, observation, state, key), ends.sum()
 
-    def loss(layers: Any) -> jax.Array:
-        log_probs = jax.nn.log_softmax(logits(layers, observations))
-        return -(jnp.take_along_axis(log_probs, actions[..., None], -1)[..., 0] * weights).mean()
 
-    change, moments = optimizer.update(jax.grad(loss)(layers), moments)
-    return (optax.apply_updates(layers, change), moments, observation, state, key), ends.sum()
-
-
-def train(key: jax.Array) -> jax.Array:
-    *for_layers, for_reset, key = jax.random.split(key, len(sizes) + 1)
-    shapes = zip(for_layers, pairwise(sizes), strict=True)
-    layers = [(jax.random.normal(k, (a, b)) / a**0.5, jnp.zeros(b)) for k, (a, b) in shapes]
+def train(key: jax.Array) -> Any:
+    """It returns the weights, or the compiler could leave out whatever only they depend on."""
+    for_policy, for_critic, for_reset, key = jax.random.split(key, 4)
+    policy = (
+        network(for_policy, space.shape[0] if continuous else space.n),
+        jnp.zeros(space.shape if continuous else 0),
+    )
+    learners = [(each, optimizer.init(each)) for each in (policy, network(for_critic, 1))]
     observation, state = jax.vmap(env.reset, (0, None))(jax.random.split(for_reset, num_envs), physics)
-    return jax.lax.scan(update, (layers, optimizer.init(layers), observation, state, key), None, updates)[1]
+    return jax.lax.scan(update, (*learners, observation, state, key), None, updates)[0][:2]
 
 
 compiled = jax.jit(train).lower(jax.random.key(0)).compile()
 for seed in range(3):
     began = time.perf_counter()
-    compiled(jax.random.key(seed)).block_until_ready()
+    jax.block_until_ready(compiled(jax.random.key(seed)))
     print(time.perf_counter() - began)

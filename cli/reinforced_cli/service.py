@@ -71,8 +71,12 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int) -> None:
     parts = [
         _api(listener, *(f"--await-worker={worker_id}" for worker_id in ids)),
         *(
-            Part(f"worker {name}", "reinforced_worker", [f"--id={name}", f"--slots={workers}"])
-            for name in ids
+            Part(
+                f"worker {name}",
+                "reinforced_worker",
+                [f"--id={name}", f"--slots={workers}", f"--slot={slot}"],
+            )
+            for slot, name in enumerate(ids)
         ),
     ]
     url = _url(listener)

@@ -10,7 +10,7 @@ import numpy as np
 from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import is_bundled
 from reinforced.environments.instance import Instance
-from reinforced.environments.metrics import numbers_in
+from reinforced.environments.metrics import as_columns, numbers_in
 from reinforced.environments.scoring import gives_up, scored
 from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied_here
@@ -95,4 +95,4 @@ def _score(task: Task, act: Player, episodes: int, seed: int) -> Score:
             cut += not terminated and env.age >= task.cut_at
             if gives_up(cut, task.cap):
                 break
-    return scored(returns, cut, metrics)
+    return scored(returns, cut, as_columns(metrics, [], None)[0])

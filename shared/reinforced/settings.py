@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from reinforced.spec import limits
@@ -93,6 +93,8 @@ class Settings(BaseSettings):
     """Comma-separated names of the worker's environment variables that it gets."""
     cores: PositiveInt | None = None
     """Cores that a worker gives each job. Without it, all that its container may use."""
+    gpu: NonNegativeInt | None = None
+    """Which of the cards that it can see a worker uses, counting round from 0. Without it, the first."""
     max_memory_mb: PositiveInt | None = None
     """Memory that a job may take. Without it, most of what its container may use."""
     hang_seconds: PositiveFloat = 300

@@ -70,8 +70,7 @@ def agent(gamma, critic_error=0.5, **settings):
 def estimate(run, batch):
     learner = run.learner
     psi = learner.estimator.forward(batch, learner.critic)[0]
-    loss = learner.loss(learner.policy(batch.observations, batch.masks), batch.actions, psi, len(batch.stops))
-    return -learner.optimizer.gradient(loss)[:3].numpy()
+    return -learner.policy_gradient(batch, psi)[1][:3].numpy()
 
 
 @cache

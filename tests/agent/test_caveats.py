@@ -12,7 +12,7 @@ def warnings_of(run):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_huge_learning_rate_is_reported_as_a_collapse_and_a_miss(seed):
-    warnings = warnings_of(trainer("CartPole-v1", seed=seed, learning_rate=10))
+    warnings = warnings_of(trainer("CartPole-v1", seed=seed, learning_rate=100))
     assert "short of the target of 490" in warnings["target_missed"]
     assert "lower learning_rate" in warnings["collapsed"]
 

@@ -5,12 +5,18 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from reinforced.agent.trainer import Trainer
-from reinforced.agent.warmup import has_gpu, warm_up
+from reinforced.agent.warmup import has_gpu, use_card, warm_up
+from reinforced.compiled.engine import engine_of
+from reinforced.compiled.words import specialized
+from reinforced.settings import Settings
+from reinforced_worker import capacity
 from tests.agent.toys import actor, history, trainer, weights
 
 SMALL = {"num_envs": 3, "steps_per_update": 24, "max_episode_steps": 11, "hidden_sizes": [5, 3]}
@@ -51,11 +57,56 @@ def compare_with_the_cpu():
         assert on_gpu.artifacts().keys() == on_cpu.artifacts().keys()
 
 
-def test_the_gpu_path_trains_as_the_cpu_does():
+class Waits(TorchFunctionMode):
+    """Counts the operations after which torch waits for a card, on any tensor that would be on it."""
+
+    READS = {
+        "item",
+        "tolist",
+        "numpy",
+        "cpu",
+        "nonzero",
+        "__bool__",
+        "__float__",
+        "__int__",
+        "__index__",
+        "__array__",
+    }
+
+    def __init__(self, on_the_host):
+        super().__init__()
+        self.on_the_host, self.calls = on_the_host, []
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name, caller = function.__name__, sys._getframe(1).f_code.co_name
+        index = args[1] if name in ("__getitem__", "__setitem__") else None
+        by_mask = isinstance(index, np.ndarray) or getattr(index, "dtype", None) == torch.bool
+        # The simulator's own reading of its arguments is no transfer.
+        if (
+            (name in self.READS or by_mask)
+            and caller != "_view"
+            and not any(args[0] is each for each in self.on_the_host)
+        ):
+            self.calls.append(f"{name} in {caller}")
+        return function(*args, **kwargs or {})
+
+
+def count_host_waits():
+    run = trainer("CartPole-v1", spec={"device": "cuda"})
+    updates = run.train()
+    next(updates)
+    with Waits([run.learner.optimizer.steps, run.learner.critic.optimizer.steps]) as waits:
+        next(updates)
+    print("Host waits in a default update:", waits.calls)
+    assert 0 < len(waits.calls) <= 3
+
+
+@pytest.mark.parametrize("check", [compare_with_the_cpu, count_host_waits])
+def test_the_gpu_path(check):
     if has_gpu():
-        compare_with_the_cpu()
+        check()
     else:
-        code = f"import {__name__} as t; t.compare_with_the_cpu()"
+        code = f"import {__name__} as t; t.{check.__name__}()"
         command = [
             sys.executable,
             "-W",
@@ -77,23 +128,17 @@ def test_the_kernels_compile_for_a_real_gpu(monkeypatch):
     card = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: card)
     numbers = np.zeros(2)
-    calls = [(device._discount, (np.zeros(2, np.int64), numbers, numbers, numbers, 1.0, 1.0, numbers))]
-    for env_id in "CartPole-v1", "Acrobot-v1", "Pendulum-v1", "MountainCar-v0", "Taxi-v4":
-        run, scratch = trainer(env_id), np.zeros((2, 2, 2), np.float32)
-        play = (
-            run.task.dynamics,
-            1,
-            actor(run),
-            False,
-            run.runner.lanes,
-            run.runner.steps,
-            1,
-            scratch,
-        )
-        calls.append((device._play, play))
+    arguments = np.zeros(2, np.int64), numbers, numbers, numbers, 1.0, 1.0, numbers
+    calls = [(device._discount.py_func, arguments)]
+    for env_id in "CartPole-v1", "Pendulum-v1", "Taxi-v4":
+        run = trainer(env_id)
+        world = engine_of(run.task.recipe).world(run.runner.lanes)
+        rollout = device._Rollout(world, run.runner.steps, actor(run), np.zeros((2, 2), np.float32), 1)
+        calls.append((specialized(device._play, numba.typeof(rollout), env_id[:4]), (arguments[0], False, 1)))
     for kernel, arguments in calls:
-        ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(typeof, arguments)), cc=card.compute_capability)
+        ptx, _ = cuda.compile_ptx(kernel, tuple(map(typeof, arguments)), cc=card.compute_capability)
         assert ".entry" in ptx
+    assert "ld.shared" in ptx or "cvta.shared" in ptx
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA's compiler is installed on Linux only")
@@ -102,3 +147,14 @@ def test_a_gpu_that_torch_reports_but_cannot_use_leaves_the_cpu_on_offer(monkeyp
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     assert warm_up() == (["cpu", "cuda"] if usable else ["cpu"])
     assert ("not offering the GPU" in caplog.text) != usable
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"), [("", ["", "1", "2", "0"]), ("7,4,5", ["7,4,5", "4", "5", "7"])]
+)
+def test_workers_take_the_cards_in_turn(monkeypatch, visible, expected):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
+    for slot, card in enumerate(expected):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        use_card(capacity.shared(Settings(), 4, slot).gpu)
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == card

@@ -65,7 +65,7 @@ def test_every_step_matches_gymnasium_from_the_same_state(env_id, kwargs):
             if end:
                 twins[lane].reset()
             seen[end] += 1
-    assert run.task.dynamics is not None
+    assert run.task.compiled
     assert seen[TRUNCATED]
     assert seen[TERMINATED] or env_id == "Pendulum-v1"
 
@@ -98,7 +98,7 @@ def test_a_table_environment_follows_its_published_table(env_id, kwargs):
         mean = np.average(successors, weights=chances)
         surprise += states[t + 1] - mean
         variance += np.average((successors - mean) ** 2, weights=chances)
-    assert run.task.dynamics is not None
+    assert run.task.compiled
     assert abs(surprise) <= 4 * np.sqrt(variance) + 1e-6
 
 
@@ -112,11 +112,11 @@ def test_taxi_starts_anywhere_that_gymnasium_does_and_publishes_its_masks():
 
 
 def test_what_the_compiled_form_does_not_cover_runs_through_gymnasium():
-    assert trainer("Taxi-v4", spec={"env_kwargs": {"fickle_passenger": True}}).task.dynamics is None
+    assert not trainer("Taxi-v4", spec={"env_kwargs": {"fickle_passenger": True}}).task.compiled
     wrapped = gymnasium.wrappers.TimeAwareObservation.wrapper_spec()
     entry = gymnasium.spec("CartPole-v1").entry_point
     gymnasium.register("toys/Wrapped-v0", entry, additional_wrappers=(wrapped,))
-    assert trainer("toys/Wrapped-v0").task.dynamics is None
+    assert not trainer("toys/Wrapped-v0").task.compiled
 
 
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "Acrobot-v1", "Pendulum-v1"])

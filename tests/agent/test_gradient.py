@@ -6,6 +6,7 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
+from reinforced.agent.kernels import descent
 from reinforced.agent.optimizers.first_order import Sgd
 from tests.agent.reference import Reference, kl
 from tests.agent.toys import (
@@ -122,23 +123,29 @@ def test_the_environment_gets_the_clipped_action_and_the_loss_the_raw_one():
 def test_the_linear_schedule_falls_over_the_budget(monkeypatch):
     rates = []
     monkeypatch.setattr(Sgd, "step", lambda self, _, decay, *probe: rates.append(self.learning_rate * decay))
+    monkeypatch.setattr(descent, "descend", lambda *arguments: rates.append(arguments[-1]))
     settings = {"learning_rate": 0.1, "value_learning_rate": 0.2, "value_steps": 1, "steps_per_update": 160}
     history(trainer("CartPole-v1", {"max_steps": 640}, optimizer="sgd", **settings))
     np.testing.assert_allclose(rates, np.outer([1, 0.75, 0.5, 0.25], [0.1, 0.2]).ravel())
 
 
-def test_the_loss_follows_the_weights_after_a_batch_was_played():
-    run = trainer("Acrobot-v1")
-    batch, policy = play(run), run.learner.policy
+def test_kept_activations_give_the_same_gradient_and_only_while_the_weights_are_unchanged():
+    run = trainer("Acrobot-v1", hidden_sizes=[256, 224], num_envs=3, steps_per_update=90, entropy_coef=0.1)
+    learner, psi = run.learner, torch.linspace(-1, 2, 90)
+    shake(learner.network, size=0.1)
+    batch = play(run)
+    assert batch.recorded.hidden.shape == (90, 480)
     for change in (
         lambda: None,
-        lambda: shake(policy.network),
-        lambda: policy.network.normalizer.shift.add_(1),
+        lambda: learner.normalizer.shift.add_(1),
+        lambda: shake(learner.network, 1, 0.1),
     ):
         change()
-        expected = policy.network.plain(batch.observations).log_softmax(1).T[None]
-        found = policy(batch.observations, batch.masks, batch.recorded).log_probs
-        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+        loss = learner.loss(batch.observations, batch.masks, batch.actions, psi) / 90
+        found = learner.policy_gradient(batch, psi)
+        torch.testing.assert_close(
+            found, (loss, learner.optimizer.gradient(loss)), atol=1e-5, rtol=1e-3, check_dtype=False
+        )
 
 
 def test_explained_variance_is_that_of_the_critic_before_it_learns():

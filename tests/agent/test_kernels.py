@@ -7,14 +7,20 @@ import sys
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from scipy import stats
 from torch.nn.utils import parameters_to_vector
 
 from reinforced.agent.kernels.accelerator import AcceleratedNetwork
 from reinforced.agent.kernels.rng import Purpose, episode_seed, keys
 from reinforced.agent.kernels.trigonometry import sincos
-from reinforced.agent.policy.network import Network
+from reinforced.agent.optimizers.first_order import BY_NAME
+from reinforced.agent.optimizers.fisher import _signals
+from reinforced.agent.policy import Policy
+from reinforced.agent.policy.heads import GaussianHead
+from reinforced.agent.policy.network import Network, Recorded
 from reinforced.agent.policy.normalizer import Normalizer
+from reinforced.environments.spaces import Spaces
 from tests.agent.toys import play, shake, trainer
 
 
@@ -29,30 +35,45 @@ def random_network(seed):
     return network, inputs, torch.from_numpy(generator.normal(size=(len(inputs), sizes[-1]))).float()
 
 
-def assert_agrees_with_plain_torch(forward, network, inputs, output_gradient):
-    found, expected = forward(network, inputs), network.plain(inputs)
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
-    ours, theirs = (
-        parameters_to_vector(torch.autograd.grad(outputs, list(network.parameters()), output_gradient))
-        for outputs in (found, expected)
-    )
+def assert_agrees_with_plain_torch(network, inputs, actions):
+    """Through a Gaussian's loss, whose gradient at the outputs the actions make anything at all."""
+    head = GaussianHead(Spaces(*[spaces.Box(-1, 1, actions.shape[1:])] * 2).layout(), 0.7)
+    masks, psi = torch.zeros(len(inputs), 0, dtype=torch.bool), torch.linspace(-1, 2, len(inputs))
+    with torch.no_grad():
+        torch.testing.assert_close(network(inputs), network.plain(inputs), atol=1e-4, rtol=1e-4)
+    loss = -head(network(inputs), masks).log_prob(actions).dot(psi)
+    theirs = parameters_to_vector(torch.autograd.grad(loss, [*network.parameters(), head.log_std]))
+    found, ours = network.surrogate(head, (inputs, masks, actions, psi), Recorded(None, masks, None), 1, 0)
+    assert found.item() == pytest.approx(loss.item(), rel=1e-4)
     torch.testing.assert_close(ours, theirs, atol=1e-5 * theirs.abs().max(), rtol=1e-4)
+
+    signals = [*_signals(Policy(network, head), inputs, masks, actions)]
+    moments = network.moments(head, (inputs, masks, actions), [x.shape[1] for x in signals])
+    torch.testing.assert_close(moments, [x.T @ x / len(x) for x in signals], atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_any_shape_agrees_with_autograd(seed):
-    assert_agrees_with_plain_torch(AcceleratedNetwork.forward, *random_network(seed))
+    assert_agrees_with_plain_torch(*random_network(seed))
 
 
-@pytest.mark.parametrize("hidden", [[], [9], [64, 17]])
-def test_the_fused_regression_agrees_with_autograd(hidden):
-    network = AcceleratedNetwork([3, *hidden, 1], False, Normalizer(3, enabled=False))
-    shake(network)
-    inputs, targets = torch.randn(150, 4, generator=torch.Generator().manual_seed(0)).split([3, 1], 1)
-    plain = Network(network.sizes, False, network.normalizer)
-    plain.load_state_dict(network.state_dict())
-    found, expected = (each.regress(inputs, targets[:, 0].contiguous()) for each in (network, plain))
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize(
+    ("hidden", "optimizer"), [([], "sgd"), ([9], "rmsprop"), ([64, 17], "adam"), ([128], "sgd")]
+)
+def test_the_fused_regression_agrees_with_autograd(hidden, optimizer):
+    networks = [
+        kind([3, *hidden, 1], False, Normalizer(3, enabled=False)) for kind in (AcceleratedNetwork, Network)
+    ]
+    inputs, targets = torch.randn(2200, 4, generator=torch.Generator().manual_seed(0)).split([3, 1], 1)
+    minibatches = [(inputs[rows], targets[rows, 0].contiguous()) for rows in (slice(150, None), slice(150))]
+    optimizers = [BY_NAME[optimizer](network, 0.003) for network in networks]
+    for network, its in zip(networks, optimizers, strict=True):
+        shake(network, size=0.2)
+        network.fit(minibatches, 3, its, 0.5)
+        network.fit(minibatches, 2, its, 0.2)
+    torch.testing.assert_close(
+        *([each.weights, each.state_dict()] for each in optimizers), atol=1e-5, rtol=1e-3
+    )
 
 
 def test_a_cpu_with_narrower_vectors_agrees_too(tmp_path):
@@ -65,22 +86,24 @@ def test_a_cpu_with_narrower_vectors_agrees_too(tmp_path):
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
-@pytest.mark.parametrize("kind", [AcceleratedNetwork, Network])
-def test_a_batch_in_many_slices_gives_the_same(monkeypatch, kind):
+def test_a_batch_in_many_slices_gives_the_same(monkeypatch):
     network, inputs, output_gradient = random_network(3)
     beats = []
     monkeypatch.setattr("reinforced.agent.policy.network.WORK_PER_HEARTBEAT", 7 * network.size)
     network.heartbeat = lambda: beats.append(None)
-    kind.forward(network, inputs)
+    with torch.no_grad():
+        network(inputs)
     assert len(beats) >= -(-len(inputs) // 7) > 1
-    assert_agrees_with_plain_torch(kind.forward, network, inputs, output_gradient)
+    assert_agrees_with_plain_torch(network, inputs, output_gradient)
 
 
+@torch.no_grad()
 def test_a_row_does_not_depend_on_its_neighbours():
     network, inputs, _ = random_network(1)
     assert torch.equal(network(inputs), torch.cat([network(x[None]) for x in inputs]))
 
 
+@torch.no_grad()
 def test_tanh_is_within_its_stated_error():
     network = AcceleratedNetwork([1, 1, 1], False, Normalizer(1, enabled=False))
     for matrix, bias in network.layers:

@@ -102,8 +102,8 @@ def test_a_masked_option_gets_no_step():
 def test_the_probe_is_full_and_meets_every_moment_of_an_episode(size):
     run = trainer("Pendulum-v1", num_envs=1, steps_per_update=size)
     batch, policy = play(run), run.learner.policy
-    probe = Probe(policy, batch, policy(batch.observations, batch.masks, batch.recorded), 2048)
-    assert len(probe.rows.unique()) == 2048
+    probe = Probe(policy, batch, 2048)
+    assert len(set(probe.rows)) == 2048
     assert len(batch.ages[probe.rows].unique()) == 200
 
 

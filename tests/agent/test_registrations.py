@@ -47,7 +47,7 @@ def test_a_factory_that_alters_a_classic_environment_is_not_swapped_for_the_comp
         return env
 
     gymnasium.register("LongPole-v0", longer_pole)
-    assert trainer("LongPole-v0").task.dynamics is None
+    assert not trainer("LongPole-v0").task.compiled
 
 
 def test_a_boundless_registration_resolves_or_says_what_to_lower():

@@ -1,5 +1,6 @@
 """One spec gives one run: whatever ran before, however often it is resumed, on any number of cores."""
 
+import threading
 import time
 from itertools import islice
 
@@ -109,3 +110,25 @@ def test_a_policy_for_other_spaces_is_not_inherited():
     checkpoint = trainer("FrozenLake-v1").checkpoint()
     with pytest.raises(EnvError, match="observation_space"):
         trainer("FrozenLake-v1", spec={"env_kwargs": {"map_name": "8x8"}}).inherit(checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "settings"),
+    [
+        (
+            "Pendulum-v1",
+            {"num_envs": 37, "steps_per_update": 37 * 211, "optimizer": "natural", "value_steps": 2},
+        ),
+        (
+            "Acrobot-v1",
+            {"num_envs": 7, "episodes_per_update": 9, "hidden_sizes": [256, 224], "max_episode_steps": 240},
+        ),
+    ],
+)
+def test_any_number_of_threads_gives_the_same_run(env_id, settings):
+    runs = [trainer(env_id, {"max_steps": 8000}, cores=cores, **settings) for cores in (1, 2, 5)]
+    next(runs[2].train())
+    assert sum(thread.name == "team" for thread in threading.enumerate()) >= 4
+    runs[2].__exit__()
+    one, *others = [outcome(Trainer(run.spec, run.runners.cores)) for run in runs]
+    assert others == [one, one]

@@ -10,7 +10,7 @@ import pytest
 
 from reinforced.client import Refused, SpecError
 from tests.bundles.samples import JOB, SHOP, pay, shop, write, zipped
-from tests.processes import Process, Worker, eventually
+from tests.processes import ROOT, Process, Worker, eventually
 from tests.service.samples import ENDLESS, next_checkpoint
 
 
@@ -215,3 +215,25 @@ def test_the_command_line_checks_trains_and_evaluates_a_folder(team, tmp_path):
     output = run("evaluate out --code envs --episodes 1")
     assert "differs from the code" in output
     assert output.split()[-3:] == ["pay", "8", "8"]
+
+
+def test_a_compiled_environment_is_compiled_once_for_its_bundle_and_trains_confined(team, client, train):
+    code = zipped({"counters.py": (ROOT / "examples/counters.py").read_text()})
+    request = JOB | {"env": "counters:Counters", "hyperparameters": {}, "stop": {"max_steps": 40_000}}
+    first = train(request, code)
+    cached = {file: file.stat().st_mtime_ns for file in team.data_dir.glob("cache/code/*/compiled/*/*")}
+    calm = train(request | {"env_kwargs": {"rate": 0.1}}, code)
+    assert (first.result.engine, len(cached)) == ("compiled", 2)
+    assert cached == {
+        file: file.stat().st_mtime_ns for file in team.data_dir.glob("cache/code/*/compiled/*/*")
+    }
+    assert (
+        calm.result.evaluation.greedy.mean
+        > first.result.evaluation.greedy.mean
+        > first.result.evaluation.random.mean / 2
+    )
+
+    broken = zipped(
+        {"counters.py": (ROOT / "examples/counters.py").read_text().replace("cost = 0.0", "cost = {}[0]")}
+    )
+    assert "`cost = {}[0]`, cannot be compiled" in refusal(client, broken, request).message

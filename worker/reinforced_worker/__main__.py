@@ -17,13 +17,14 @@ from reinforced_worker.parent import Died
 @click.command()
 @click.option("--id", "worker_id", default=lambda: f"{socket.gethostname()}-{secrets.token_hex(3)}")
 @click.option("--slots", default=1, help="How many workers share this machine.")
+@click.option("--slot", default=0, help="Which of them this is, from 0.")
 @click.option("--supervised", is_flag=True)
-def main(worker_id: str, slots: int, supervised: bool) -> None:
+def main(worker_id: str, slots: int, slot: int, supervised: bool) -> None:
     logs.configure(worker=worker_id)
     if supervised:
         stop_with_supervisor()
     try:
-        service.run(capacity.shared(Settings(), slots), worker_id)
+        service.run(capacity.shared(Settings(), slots, slot), worker_id)
     except Unusable as error:
         sys.exit(f"Error: {error}")
     except Died as death:

@@ -31,10 +31,11 @@ def job_memory(settings: Settings) -> int:
     return settings.max_memory_mb * 2**20 if settings.max_memory_mb else int(memory() * _JOB_SHARE)
 
 
-def shared(settings: Settings, slots: int) -> Settings:
+def shared(settings: Settings, slots: int, slot: int = 0) -> Settings:
     """The settings of one of several workers that share this machine."""
     share = {
         "cores": settings.cores or max(1, cores() // slots),
+        "gpu": slot if settings.gpu is None else settings.gpu,
         "max_memory_mb": settings.max_memory_mb or job_memory(settings) // slots // 2**20,
     }
     return settings.model_copy(update=share)

@@ -14,6 +14,9 @@ from reinforced.forks import Child, ForkServer, ending
 from reinforced_worker.confinement.reach import harmless_variables
 from reinforced_worker.context import Stopping
 
+# Otherwise glibc hands each update's temporaries back to Linux, and pays page faults for the next.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**23), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
+
 
 class Died(Exception):
     def __init__(self, exit_code: int) -> None:
@@ -44,7 +47,7 @@ class WarmParent:
             # Every fork gets its memory, so that must never have held a secret.
             process = subprocess.Popen(
                 command,
-                env=harmless_variables(),
+                env=_ALLOCATOR | harmless_variables(),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,

@@ -47,7 +47,7 @@ class TrainerProcess:
         self._signals = TemporaryFile(buffering=0)  # noqa: SIM115
         self._signals.truncate(ctypes.sizeof(Signals))
         with os.fdopen(theirs, "wb"):
-            arguments = self._cores, settings.checkpoint_seconds, workspace
+            arguments = self._cores, settings.gpu or 0, settings.checkpoint_seconds, workspace
             files = theirs, self._signals.fileno()
             self._child = parent.fork("reinforced_worker.trainer_main:main", *arguments, files=files)
         self._pipe, self._stats = self._child.connection, psutil.Process(self._child.pid)

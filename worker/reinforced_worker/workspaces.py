@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from reinforced.agent.run.heartbeat import Heartbeat
 from reinforced.bundles import archive
 from reinforced.bundles.importing import BundledCode, tops
-from reinforced.environments.code import Code
+from reinforced.environments.code import CACHE_VARIABLE, Code
 from reinforced.store import bundles, disk
 from reinforced_worker import requirements
 from reinforced_worker.cache import Cache
@@ -61,12 +61,19 @@ class Workspaces:
             scratch = held.enter_context(cache.scratch())
             shutil.copytree(shared[0], scratch / "bundle", copy_function=_copy_or_link)
             (home := scratch / "home").mkdir()
+            # Only this bundle's processes write there, and only they load from it.
+            (compiled := shared[0].with_name("compiled")).mkdir(exist_ok=True)
+            folders = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(home)) | {
+                CACHE_VARIABLE: str(compiled)
+            }
             libraries = [library for prefix in shared[1:] for library in requirements.libraries(prefix)]
             yield Workspace(
                 BundledCode(env_id, scratch / "bundle", libraries),
-                reach.variables(settings) | dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(home)),
+                reach.variables(settings) | folders,
                 Confinement(
-                    [*reach.readable(settings), *shared], [scratch, *reach.devices()], settings.code_network
+                    [*reach.readable(settings), *shared],
+                    [scratch, compiled, *reach.devices()],
+                    settings.code_network,
                 ),
             )
 

@@ -8,16 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from reinforced.agent.critic import Critic
-from reinforced.agent.errors import Diverged
 from reinforced.agent.kernels.accelerator import AcceleratedNetwork
 from reinforced.agent.kernels.devices import Device
 from reinforced.agent.kernels.rng import Purpose, keys
+from reinforced.agent.kernels.team import Team
+from reinforced.agent.numbers import Number, ensure_finite, number, where
 from reinforced.agent.optimizers import Optimizer
-from reinforced.agent.optimizers.first_order import BY_NAME, Adam
+from reinforced.agent.optimizers.first_order import BY_NAME, Adam, FirstOrder
 from reinforced.agent.optimizers.natural import Natural
 from reinforced.agent.optimizers.probe import Probe
 from reinforced.agent.policy import Policy
-from reinforced.agent.policy.distributions import Distribution
 from reinforced.agent.policy.heads import Head
 from reinforced.agent.policy.network import Network
 from reinforced.agent.policy.normalizer import Normalizer
@@ -29,7 +29,7 @@ from reinforced.spec import Hyperparameters
 
 
 class Diagnostics(NamedTuple):
-    """As in `UpdateMetrics`."""
+    """As in `UpdateMetrics`. On a GPU they are tensors at first."""
 
     loss: float
     entropy: float
@@ -38,10 +38,22 @@ class Diagnostics(NamedTuple):
     value_loss: float | None = None
     explained_variance: float | None = None
 
+    def checked(self) -> "Diagnostics":
+        """For when they are on the host."""
+        ensure_finite(self.loss + self.grad_norm + self.kl, "policy's loss or gradient")
+        ensure_finite(self.value_loss or 0, "critic's loss", "value_learning_rate")
+        return self._replace(explained_variance=None) if math.isnan(self.explained_variance or 0) else self
+
 
 class Learner:
     def __init__(
-        self, settings: Hyperparameters, spaces: Spaces, seed: int, device: Device, heartbeat: Heartbeat
+        self,
+        settings: Hyperparameters,
+        spaces: Spaces,
+        seed: int,
+        device: Device,
+        heartbeat: Heartbeat,
+        team: Team,
     ) -> None:
         layout = spaces.layout()
         normalizer = Normalizer(spaces.observation_size, settings.normalize_observations).to(device.TORCH)
@@ -49,7 +61,7 @@ class Learner:
 
         def network(hidden: list[int], outputs: int) -> Network:
             sizes = [spaces.observation_size, *hidden, outputs]
-            network = device.Network(sizes, settings.activation == "relu", normalizer, heartbeat)
+            network = device.Network(sizes, settings.activation == "relu", normalizer, heartbeat, team)
             network.initialize(generator, last_gain=0.01)  # every action starts out about equally likely
             return network
 
@@ -69,53 +81,62 @@ class Learner:
         """Update from a batch that the current policy played. `left` is the budget's unspent share."""
         decay = left if self.settings.lr_schedule == "linear" else 1.0
         psi, returns, values = self.estimator.forward(batch, self.critic, left)
-        pi = self.policy.forward(batch.observations, batch.masks, batch.recorded)
-        loss = self.loss(pi, batch.actions, psi, len(batch.stops))
-        gradient, norm = self._gradient(loss)
+        loss, gradient = self.policy_gradient(batch, psi)
+        norm = self._clip(loss, gradient)
 
-        probe = Probe(self.policy, batch, pi, self.optimizer.PROBED_STEPS)
+        probe = Probe(self.policy, batch, self.optimizer.PROBED_STEPS)
         if self.settings.update == "batch":
             self.optimizer.step(gradient, decay, probe)
         else:
             self._step_by_step(batch, psi, decay)
-        if not math.isfinite(kl := probe.kl()):
-            raise Diverged.in_the("policy's output")
+        ensure_finite(kl := probe.settled or probe.kl(), "policy's output")
 
         fit = self.critic.fit(batch.observations, returns, values, decay) if self.critic else ()
         self.normalizer.observe(batch.observations)
-        return Diagnostics(loss.item(), probe.before.entropy().mean().item(), norm, kl, *fit)
+        return Diagnostics(number(loss), number(probe.before.entropy().mean()), norm, kl, *fit)
 
-    def loss(self, pi: Distribution, actions: Tensor, psi: Tensor, episodes: int) -> Tensor:
+    def policy_gradient(self, batch: Batch, psi: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss, and its gradient as one vector."""
+        count = len(batch.stops) if self.settings.loss_average == "episodes" else len(batch)
+        steps = batch.observations, batch.masks, batch.actions, psi
+        if isinstance(self.network, AcceleratedNetwork):
+            return self.network.surrogate(
+                self.policy.head, steps, batch.recorded, 1 / count, self.settings.entropy_coef / count
+            )
+        loss = self.loss(*steps) / count
+        return loss, self.optimizer.gradient(loss)
+
+    def loss(self, observations: Tensor, masks: Tensor, actions: Tensor, psi: Tensor) -> Tensor:
         """The surrogate whose gradient is REINFORCE's estimate."""
-        count = episodes if self.settings.loss_average == "episodes" else psi.numel()
-        loss = pi.log_prob(actions).dot(psi / -count)
+        pi = self.policy.forward(observations, masks)
+        loss = -pi.log_prob(actions).dot(psi)
         if bonus := self.settings.entropy_coef:
-            loss = loss - bonus / count * pi.entropy().sum()
+            loss = loss - bonus * pi.entropy().sum()
         return loss
 
-    def _gradient(self, loss: Tensor) -> tuple[Tensor, float]:
-        """Clipped, and its norm before that."""
-        gradient = self.optimizer.gradient(loss)
-        norm = torch.linalg.vector_norm(gradient).item()
-        if not math.isfinite(loss.item() + norm):
-            raise Diverged.in_the("policy's loss or gradient")
-        if (limit := self.settings.max_grad_norm) and norm > limit:
-            gradient *= limit / norm
-        return gradient, norm
+    def _clip(self, loss: Tensor, gradient: Tensor) -> Number:
+        """Gives the norm that it had."""
+        norm = number(torch.linalg.vector_norm(gradient))
+        ensure_finite(number(loss) + norm, "policy's loss or gradient")
+        if limit := self.settings.max_grad_norm:
+            gradient *= limit / where(norm > limit, norm, limit)
+        return norm
 
     def _step_by_step(self, batch: Batch, psi: Tensor, decay: float) -> None:
-        settings, network = self.settings, self.network
-        extras = settings.entropy_coef or settings.max_grad_norm or settings.action_mask
-        if settings.optimizer == "sgd" and isinstance(network, AcceleratedNetwork) and not extras:
-            assert settings.learning_rate
-            rates = psi * (settings.learning_rate * decay)
-            network.ascend(self.policy.head, batch.observations, batch.actions, rates)
+        settings, optimizer, steps = (
+            self.settings,
+            self.optimizer,
+            (batch.observations, batch.masks, batch.actions, psi),
+        )
+        if isinstance(self.network, AcceleratedNetwork) and isinstance(optimizer, FirstOrder):
+            self.network.step_by_step(
+                self.policy.head, steps, optimizer, decay, settings.entropy_coef, settings.max_grad_norm
+            )
             return
         for t in range(len(batch)):
-            step = slice(t, t + 1)
-            pi = self.policy.forward(batch.observations[step], batch.masks[step])
-            loss = self.loss(pi, batch.actions[step], psi[step], 1)
-            self.optimizer.step(self._gradient(loss)[0], decay)
+            loss = self.loss(*(each[t : t + 1] for each in steps))
+            self._clip(loss, gradient := optimizer.gradient(loss))
+            optimizer.step(gradient, decay)
 
     def parts(self) -> dict[str, nn.Module]:
         """Everything that learning changes."""

@@ -1,12 +1,12 @@
 """The weight Psi_t that multiplies grad log pi(a_t | s_t): a return, less a baseline."""
 
-import math
-
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from reinforced.agent.critic import Critic
 from reinforced.agent.kernels.devices import Device
+from reinforced.agent.numbers import Number, number
 from reinforced.agent.rollouts.batch import Batch
 from reinforced.spec import Hyperparameters
 
@@ -58,8 +58,8 @@ class Estimator(nn.Module):
         if critic is None:
             return tails[:0], tails
         # Only a terminal state is worth nothing. After a time-out or a cut, the episode would go on.
-        going_on = ~batch.terminated
-        successors = batch.at_ends(batch.source.successors)[going_on]
+        going_on = np.flatnonzero(~batch.terminated)
+        successors = batch.take(batch.source.successors, batch.slots[going_on])
         tails[batch.tensor(going_on)] = critic.forward(batch.tensor(successors))
         return critic.forward(batch.observations), tails
 
@@ -74,7 +74,7 @@ class Estimator(nn.Module):
         if len(batch.stops) > 1 or not (single or self.settings.baseline == "mean"):
             psi = psi - psi.mean()
         # The floor follows the returns' size, so that their rounding errors are not blown up to 1.
-        return psi / (_rms(psi) + 1e-10 * _rms(returns) + 1e-30)
+        return psi.mul(1 / (_rms(psi) + 1e-10 * _rms(returns) + 1e-30))
 
     def _episode_returns(self, batch: Batch, returns: Tensor, values: Tensor, tails: Tensor) -> Tensor:
         """G_0 for each piece, less V(s_0) if there is a critic. A cut episode's opening is carried over."""
@@ -106,5 +106,5 @@ class Estimator(nn.Module):
         return mean
 
 
-def _rms(values: Tensor) -> float:
-    return math.sqrt(values.dot(values).item() / values.shape[0])
+def _rms(values: Tensor) -> Number:
+    return (number(values.dot(values)) / values.shape[0]) ** 0.5

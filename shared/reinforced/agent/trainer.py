@@ -23,7 +23,8 @@ from reinforced.agent.kernels import devices
 from reinforced.agent.kernels.actor import Actor
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.kernels.rng import Purpose, keys
-from reinforced.agent.learner import Learner
+from reinforced.agent.learner import Diagnostics, Learner
+from reinforced.agent.numbers import on_host
 from reinforced.agent.rollouts.batch import Batch
 from reinforced.agent.rollouts.choice import Runners, share_out
 from reinforced.agent.run import checkpoint
@@ -67,12 +68,19 @@ class Trainer:
             self.task = studied(recipe, self.runners.forks, heartbeat)
             self.held_out = self._held_out()
             with our_settings():
-                self.learner = Learner(settings, self.task.spaces, self.seed, self.device, heartbeat)
+                self.learner = Learner(
+                    settings, self.task.spaces, self.seed, self.device, heartbeat, self.runners.team
+                )
             self.contenders = Contenders(self.learner.policy.freeze())
             self.quota, horizon = _batch_shape(settings, self.task.cap)
             lanes = keys(self.seed, Purpose.TRAINING, settings.num_envs)
+            # A GPU checks no index, so it plays only the environments that we wrote.
+            self.playing_on = self.device if self.task.has_twin else devices.named("cpu")
+            kept = (
+                self.learner.network.worth_keeping(len(lanes) * horizon) if settings.update == "batch" else 0
+            )
             self.runner = stack.enter_context(
-                closing(self.runners.open(self.task, lanes, horizon, self.device))
+                closing(self.runners.open(self.task, lanes, horizon, self.playing_on, kept))
             )
             self.monitor = stack.enter_context(self._examiner(self.held_out, self.seed, Purpose.VALIDATION))
             self.opened = stack.pop_all()
@@ -112,9 +120,9 @@ class Trainer:
             batch = self.play(policy)
             with our_settings():
                 diagnostics = self.learner.learn(batch, board.budget_left(spec.stop))
-                episodes = board.record(
-                    batch, diagnostics.entropy, self.runner.metrics, spec.evaluation.metric
-                )
+                totals, ages, *numbers = on_host(*batch.endings, *diagnostics)
+                batch.endings, diagnostics = (totals, ages), Diagnostics(*numbers).checked()
+                episodes = board.record(batch, diagnostics.entropy, self.runner, spec.evaluation.metric)
             self._take_stock(policy)
             board.seconds = time.perf_counter() - began
             if (score := self._evaluate_if_due(len(batch))) is not None:
@@ -189,9 +197,9 @@ class Trainer:
         return replace(self.task, recipe=self.task.recipe._replace(cap=longest))
 
     def _engine(self) -> Literal["compiled", "cuda", "gymnasium"]:
-        if self.task.dynamics is None:
+        if not self.task.compiled:
             return "gymnasium"
-        return "cuda" if self.spec.device == "cuda" else "compiled"
+        return "cuda" if self.playing_on is not devices.named("cpu") else "compiled"
 
     def artifacts(self) -> dict[str, bytes]:
         """The kept policy's files. Before `finish`, those of the best or else the last good policy."""

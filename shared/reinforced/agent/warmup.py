@@ -1,6 +1,7 @@
 """Pays every first-use cost before the first job: kernels, autograd, onnxruntime."""
 
 import logging
+import os
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,17 +11,18 @@ import gymnasium
 import torch
 from numba import config
 
-from reinforced.agent.kernels.accelerator import AcceleratedNetwork
+from reinforced.agent.kernels import passes, team
 from reinforced.agent.survey import complete
 from reinforced.agent.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-# One job for each kernel. Shapes are arguments, so no later job compiles anything.
+# One job for each kernel and each compiled environment. Shapes are arguments, so no other compiles.
 _JOBS: list[dict[str, Any]] = [
     {"env": "CartPole-v1"},
     {"env": "CartPole-v1", "preset": "textbook"},
     {"env": "MountainCar-v0", "preset": "classic"},
+    {"env": "MountainCarContinuous-v0", "preset": "classic"},
     {"env": "Acrobot-v1"},
     {"env": "Pendulum-v1"},
     {"env": "FrozenLake-v1"},
@@ -33,16 +35,26 @@ def has_gpu() -> bool:
     return torch.cuda.is_available() and find_spec("numba_cuda") is not None
 
 
+def use_card(number: int) -> None:
+    """Before CUDA starts. Hiding the others keeps torch and numba on the same one."""
+    if number and (count := torch.cuda.device_count()):
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        os.environ["CUDA_VISIBLE_DEVICES"] = (
+            visible.split(",")[number % count] if visible else str(number % count)
+        )
+
+
 def load_kernels() -> None:
     """For a process that others are forked from. On a machine with a GPU, autograd would not survive that."""
     for job in _JOBS:
         with Trainer(complete(job | _BRIEF)) as trainer:
             learner = trainer.learner
             batch = trainer.play(learner.policy.freeze())
-            psi, *_ = learner.estimator.forward(batch, learner.critic)
-            assert isinstance(learner.network, AcceleratedNetwork)
-            learner.network.load_kernels(learner.policy.head, batch.observations, batch.actions, psi)
+            if trainer.spec.hyperparameters.optimizer != "natural":  # which alone needs autograd
+                learner.learn(batch, 1)
             trainer.artifacts()
+    team.load_kernels()
+    passes.add_up(passes.NOTHING_KEPT)
 
 
 def import_simulators() -> None:

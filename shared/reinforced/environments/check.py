@@ -16,8 +16,8 @@ from reinforced.agent.kernels.rng import Purpose, keys
 from reinforced.agent.rollouts.choice import Runner, Runners
 from reinforced.agent.rollouts.steps import RUNNING, Steps
 from reinforced.agent.survey import complete
+from reinforced.compiled.comparison import compare
 from reinforced.environments.inspection import Unfit
-from reinforced.environments.metrics import Metrics, recorded
 from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied
 
@@ -41,14 +41,36 @@ def check(env_id: str, env_kwargs: dict[str, Any] | None = None) -> list[Finding
         try:
             spec = complete({"env": env_id, "env_kwargs": env_kwargs or {}, "seed": 0})
         except Unfit as error:
-            return [Finding("builds", False, error.faults[0].traceback or error.faults[0].message)]
+            return [
+                Finding(
+                    "builds",
+                    False,
+                    "\n".join(filter(None, [error.faults[0].message, error.faults[0].traceback])),
+                )
+            ]
         try:
             task = studied(Recipe.of(spec), runners.forks, runners.heartbeat)
-            trials = _Trials(replace(task, dynamics=None), runners)
+            trials = _Trials(replace(task, compiled=False), runners)
             findings = [Finding("builds", True, "; ".join(_facts(task))), trials.plays()]
         except EnvError as error:
             return [Finding("builds", True, "it can be made"), Finding("plays", False, _explained(error))]
+        findings += _compiles(task, runners)
         return [*findings, *map(_advise, (trials.valid, trials.repeatable, trials.resumable))]
+
+
+def _compiles(task: Task, runners: Runners) -> list[Finding]:
+    if task.why_plain:
+        return [
+            Finding("compiles", True, f"it would train as plain Python, since {task.why_plain}", warning=True)
+        ]
+    if task.has_twin or not task.compiled:
+        return []
+    try:
+        return [
+            Finding("compiles", True, f"{compare(task, runners):,.0f} steps a second, with the same numbers")
+        ]
+    except EnvError as error:
+        return [Finding("compiles", False, _explained(error))]
 
 
 def _explained(error: EnvError) -> str:
@@ -79,16 +101,16 @@ class _Trials:
 
     def plays(self) -> Finding:
         """At least to an episode's end, where many faults lie."""
-        rollouts, episodes, metrics, began = 0, 0, list[Metrics](), time.perf_counter()
+        rollouts, episodes, names, began = 0, 0, list[str](), time.perf_counter()
         with self._runner() as runner:
             while (seconds := time.perf_counter() - began) < _SECONDS and (
                 not episodes or rollouts * _HORIZON < _PLAYED_STEPS
             ):
-                episodes += int((self._rollout(runner).ends != RUNNING).sum())
-                metrics += runner.metrics.values()
+                episodes += len(ended := np.flatnonzero(self._rollout(runner).ends != RUNNING))
+                names = list(runner.metrics(ended, names, None)[0])
                 rollouts += 1
         self.rollouts = max(1, min(self.rollouts, int(rollouts / seconds)))
-        steps, (names, _) = rollouts * _LANES * _HORIZON, recorded([], metrics, None)
+        steps = rollouts * _LANES * _HORIZON
         detail = f"{steps / seconds:,.0f} steps a second through Gymnasium"
         if not episodes or (
             self.task.own_limit is None and episodes == _LANES and steps >= _LANES * self.task.cap

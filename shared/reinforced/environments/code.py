@@ -17,6 +17,7 @@ from reinforced.agent.errors import importing
 
 Version = list[list[str]]  # modules' names and digests
 
+CACHE_VARIABLE = "COMPILED_ENV_CACHE"  # the folder for what is compiled from it
 LIBRARIES = tuple({sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()})
 
 

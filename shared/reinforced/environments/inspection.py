@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 
 from reinforced.agent.errors import BadValue, EnvError, blaming, tail
+from reinforced.compiled.engine import engine_of
 from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.environments.remote import Remote
@@ -37,6 +38,8 @@ def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
             task: Task = trial.call("as_built")
             with suppress(BadValue):  # what goes wrong in an episode is for the job to report, with its log
                 task = with_habits(trial)
+        if task.compiled:
+            engine_of(recipe)  # so that a mistake is refused, and the job finds it in the cache
     except EnvError as error:
         raise Unfit(env_id, error) from None
     return _described(task, env)
@@ -54,7 +57,7 @@ def _described(task: Task, env: EnvInfo) -> EnvInfo:
         "reward_threshold": task.reward_threshold,
         "action_mask": task.habits.publishes_mask,
         "shares_process": task.habits.shares_process,
-        "compiled": task.dynamics is not None,
+        "compiled": task.compiled,
     }
     return EnvInfo.model_validate(env.model_dump() | facts)
 

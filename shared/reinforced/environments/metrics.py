@@ -1,18 +1,35 @@
 """The numbers in `info` at an episode's last step."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from reinforced.spec import limits
 
 Metrics = dict[str, float]
+Columns = dict[str, NDArray[np.float64]]  # a number for each of some episodes
 
 _DEPTH = 4
 _READ_KEYS = 16 * limits.MAX_METRICS
 _LARGEST = 1e100  # sums of their squares stay finite
+
+
+class Notes(dict[int, Metrics]):
+    """Of the episodes that ended in a rollout, by lane * horizon + time."""
+
+    def columns(
+        self, slots: NDArray[np.int64], known: Collection[str], ranking: str | None
+    ) -> tuple[Columns, bool]:
+        return (
+            as_columns([self.get(slot, {}) for slot in slots.tolist()], known, ranking)
+            if self or known
+            else ({}, False)
+        )
 
 
 def numbers_in(info: Any) -> Metrics:
@@ -40,8 +57,18 @@ def _is_one_number(value: Any) -> bool:
     )
 
 
+def bounded(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.where(abs(numbers) < _LARGEST, numbers, math.nan)
+
+
+def as_columns(episodes: list[Metrics], known: Iterable[str], ranking: str | None) -> tuple[Columns, bool]:
+    """For the names that `recorded` keeps."""
+    names, dropped = recorded(known, episodes, ranking)
+    return {name: np.array([each.get(name, math.nan) for each in episodes]) for name in names}, dropped
+
+
 def recorded(
-    known: Iterable[str], episodes: Iterable[Metrics], ranking: str | None
+    known: Iterable[str], episodes: Iterable[Iterable[str]], ranking: str | None
 ) -> tuple[list[str], bool]:
     """The names that are kept, in the order of their first sighting, and whether any others were seen."""
     names = list(dict.fromkeys([*known, *(name for episode in episodes for name in episode)]))

@@ -1,11 +1,9 @@
 """From finished episodes to a score."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reinforced.environments.metrics import Metrics, recorded
+from reinforced.environments.metrics import Columns
 from reinforced.outcome import Score, Statistic
 from reinforced.spec import defaults
 
@@ -17,9 +15,7 @@ def gives_up(cut: int, cap: int) -> bool:
     return cut >= _MOST_ENDLESS and cap >= defaults.GENERAL_MAX_EPISODE_STEPS
 
 
-def scored(returns: ArrayLike, cut: int, metrics: Sequence[Metrics], ranking: str | None = None) -> Score:
-    names, _ = recorded([], metrics, ranking)
-    columns = {name: np.array([episode.get(name, np.nan) for episode in metrics]) for name in names}
+def scored(returns: ArrayLike, cut: int, columns: Columns) -> Score:
     known = {name: column[~np.isnan(column)] for name, column in columns.items()}
     statistics = {name: _statistic(values) for name, values in known.items() if len(values)}
     return Score(**dict(_statistic(returns)), cut=cut, metrics=statistics)

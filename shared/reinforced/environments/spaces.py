@@ -34,6 +34,13 @@ class ActionLayout(NamedTuple):
     def output_size(self) -> int:
         return int(self.choices.sum() - (self.choices == 2).sum()) + len(self.centre)
 
+    def commands(self, samples: Array) -> Array:
+        """From actions as they were sampled, [count, action_size]."""
+        if len(self.choices):
+            return samples.astype(np.float64)
+        scaled: Array = np.clip(self.centre + self.radius * samples, self.low, self.high)
+        return scaled
+
     def allows(self, mask: Array, command: Array) -> bool:
         return bool(mask[self.choices.cumsum() - self.choices + command.astype(np.int64)].all())
 

@@ -11,10 +11,11 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TimeLimit
 
 from reinforced.agent.errors import EnvError, blaming
+from reinforced.compiled import CompiledEnv
 from reinforced.encoding import mask_in, shown
 from reinforced.environments import factory
 from reinforced.environments.catalogue import shipped
-from reinforced.environments.dynamics import Dynamics, compiled_form
+from reinforced.environments.dynamics import compiled_form, why_plain
 from reinforced.environments.spaces import Spaces, observation_keys
 from reinforced.spec import Spec
 from reinforced.spec.defaults import GENERAL_MAX_EPISODE_STEPS
@@ -66,7 +67,9 @@ class Task:
     recipe: Recipe
     spaces: Spaces
     observation_keys: dict[str, bool]
-    dynamics: Dynamics | None
+    compiled: bool
+    has_twin: bool  # it is one of Gymnasium's, and we have written it again to be compiled
+    why_plain: str | None  # although it is a CompiledEnv
     own_limit: int | None  # of steps in an episode
     reward_threshold: float | None
     mask_source: MaskSource | None
@@ -84,7 +87,9 @@ class Task:
                 recipe,
                 spaces,
                 observation_keys(env.observation_space),
-                compiled_form(recipe.registration(), env),
+                compiled := compiled_form(recipe.registration(), env) is not None,
+                compiled and not isinstance(env.unwrapped, CompiledEnv),
+                why_plain(env) if isinstance(env.unwrapped, CompiledEnv) else None,
                 _own_limit(registered.max_episode_steps, env),
                 threshold if threshold is not None and math.isfinite(threshold) else None,
                 (source or "info") if masked else None,  # some publish one only after the first step

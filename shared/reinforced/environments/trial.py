@@ -44,7 +44,7 @@ def studied_here(recipe: Recipe) -> Task:
 def with_habits(trial: Remote) -> Task:
     began = time.monotonic()
     task: Task = trial.call("alone")
-    if task.dynamics is not None:
+    if task.compiled:
         return task
     trial.ask("shares_process")
     try:
@@ -67,6 +67,8 @@ class Trial:
     def alone(self) -> Task:
         """With all of its habits that one instance shows."""
         with closing(self.first) as instance:
+            if self.task.compiled:  # all of its state is in `State`
+                return replace(self.task, habits=Habits(publishes_mask=self.saw_mask))
             self.undisturbed = list(islice(self._endlessly(instance, 1), _SHARING_STEPS))
             seeded_each = self._needs_seeds(instance)
             remembers = not seeded_each and self._second(instance, False) != self._second(instance, True)

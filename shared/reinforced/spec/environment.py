@@ -67,7 +67,7 @@ def _may_have_mask(env: EnvInfo) -> bool:
 
 
 def records_metrics(asked: bool | None, metric: str | None, env: EnvInfo) -> bool:
-    return (env.is_own and not env.compiled) or bool(metric) if asked is None else asked
+    return env.is_own or bool(metric) if asked is None else asked
 
 
 def faults(spec: Spec, env: EnvInfo) -> Iterator[Fault]:
@@ -78,7 +78,7 @@ def faults(spec: Spec, env: EnvInfo) -> Iterator[Fault]:
     for key in sorted({*settings.ignored_observations} - {*env.observation_keys}):
         message = f"not a key of {env.id}'s observation; {suggest(key, env.observation_keys)}"
         yield Fault(field="hyperparameters.ignored_observations", value=key, message=message)
-    if spec.record_metrics and env.compiled:
+    if spec.record_metrics and env.compiled and not env.is_own:
         field = "evaluation.metric" if evaluation.metric else "record_metrics"
         yield Fault(field=field, message=f"{env.id} reports no metrics; leave it out")
     if evaluation.metric and not spec.record_metrics:

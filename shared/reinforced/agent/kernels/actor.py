@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from reinforced.agent.kernels import mlp as kernels
+from reinforced.agent.kernels import passes
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.kernels.packing import as_rows, pack
+from reinforced.agent.kernels.team import alone
 from reinforced.agent.run.frozen import FrozenPolicy
 from reinforced.environments.spaces import ActionLayout, Spaces
 
@@ -37,5 +39,6 @@ class Actor(NamedTuple):
     def outputs(self, observations: Array) -> Array:
         """[lanes, ...] -> [lanes, outputs]"""
         outputs = np.empty((len(observations), self.mlp.sizes[-1]), np.float32)
-        kernels.forward(self.mlp, as_rows(observations), kernels.scratch_for(self.mlp), outputs)
+        rows, scratch = as_rows(observations), kernels.scratch_for(self.mlp)
+        passes.forward(alone(), self.mlp, rows, passes.NOTHING_KEPT, scratch, outputs)
         return outputs

@@ -16,27 +16,30 @@ _PACKAGE = Path(__file__).parents[2]
 _COMPILED = (
     "agent/kernels/**/*.py",
     "agent/rollouts/*.py",
-    "environments/dynamics.py",
+    "compiled/*.py",
     "environments/spaces.py",
 )
 _SOURCES = sorted(path for pattern in _COMPILED for path in _PACKAGE.glob(pattern))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 # No check for division by zero, and fused multiply-adds, but no reordering: NaN stays NaN.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
+_portable: set[Callable[..., Any]] = set()
 
 
 def kernel(function: F) -> F:
     """Compile for the CPU and cache on disk. A kernel cannot allocate, and so counts no references."""
     # numba's cache notices edits to the kernel's own file only, and names its entries by __qualname__.
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{DIGEST}"
     jit = numba.njit(cache=True, nogil=True, forceinline=True, _nrt=False, **_ARITHMETIC)
     return cast(F, jit(function))
 
 
 def portable(function: F) -> F:
-    """Leave as plain Python, and compile into whichever CPU or CUDA kernel calls it."""
-    return cast(F, register_jitable(function))
+    """Leave as plain Python, and compile into whichever CPU or CUDA kernel calls it, with its arithmetic."""
+    if function not in _portable:
+        _portable.add(register_jitable(forceinline=True)(function))
+    return function
 
 
 def inlined(function: F) -> F:

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from reinforced.agent.kernels.jit import Array
-from reinforced.agent.kernels.mlp import Mlp, aligned_zeros, layer_size, padded
+from reinforced.agent.kernels.mlp import Mlp, aligned_zeros, layer_size, pitch
 
 Layers = Sequence[tuple[Array, Array]]  # each a matrix [inputs, outputs] and a bias [outputs]
 
@@ -25,7 +25,8 @@ def views(packed: Array, sizes: Sequence[int]) -> Layers:
     starts, layers = _starts(tuple(sizes)), []
     for layer in range(len(sizes) - 1):
         inputs, outputs = sizes[layer], sizes[layer + 1]
-        matrix = packed[starts[layer] : starts[layer + 1]].reshape(-1, padded(outputs))
+        memory, is_last = packed[starts[layer] : starts[layer + 1]], layer == len(sizes) - 2
+        matrix = memory.reshape(-1, pitch(inputs + 1)).T if is_last else memory.reshape(-1, pitch(outputs))
         layers.append((matrix[:inputs, :outputs], matrix[inputs, :outputs]))
     return layers
 

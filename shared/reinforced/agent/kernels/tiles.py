@@ -18,6 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 ROWS = 8
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 COLUMNS = 16 if "+avx512f" in _FEATURES else 8
+PAIRS = COLUMNS == 16  # whether the registers hold two tiles
 
 _VECTOR = ir.VectorType(ir.FloatType(), COLUMNS)
 _TILE = ir.ArrayType(_VECTOR, ROWS)
@@ -117,6 +118,66 @@ def store(_: Any, matrix: Any, top: Any, left: Any, tile: Any) -> Any:
     def body(emit: _Emitter, matrix: Any, top: Any, left: Any, tile: Any) -> Any:
         for address, row in zip(emit.addresses(matrix, top, left), emit.rows(tile), strict=True):
             emit.builder.store(row, emit.vector_at(address), align=4)
+        return emit.context.get_dummy_value()
+
+    return _emit(types.none, (matrix, types.intp, types.intp, tile), body)
+
+
+@intrinsic
+def store_first_row(_: Any, matrix: Any, top: Any, left: Any, tile: Any) -> Any:
+    """LLVM then drops all the work on the other rows."""
+
+    def body(emit: _Emitter, matrix: Any, top: Any, left: Any, tile: Any) -> Any:
+        emit.builder.store(emit.rows(tile)[0], emit.vector_at(emit.addresses(matrix, top, left)[0]), align=4)
+        return emit.context.get_dummy_value()
+
+    return _emit(types.none, (matrix, types.intp, types.intp, tile), body)
+
+
+@intrinsic
+def copy_past_cache(_: Any, source: Any, target: Any, left: Any) -> Any:
+    """target[left : left + COLUMNS] = source[left : left + COLUMNS], which must be aligned to its size."""
+
+    def body(emit: _Emitter, source: Any, target: Any, left: Any) -> Any:
+        builder = emit.builder
+        read, written = (
+            emit.vector_at(
+                builder.gep(emit.context.make_array(kind)(emit.context, builder, value).data, [left[0]])
+            )
+            for value, kind in (source, target)
+        )
+        stored = builder.store(builder.load(read, align=4), written, align=4 * COLUMNS)
+        stored.set_metadata("nontemporal", builder.module.add_metadata([cgutils.int32_t(1)]))
+        return emit.context.get_dummy_value()
+
+    return _emit(types.none, (source, target, types.intp), body)
+
+
+@intrinsic
+def repeated(_: Any, matrix: Any, row: Any, left: Any) -> Any:
+    """matrix[row, left : left + COLUMNS] in each of a tile's rows."""
+
+    def body(emit: _Emitter, *place: Any) -> Any:
+        return emit.pack([emit.builder.load(emit.vector_at(emit.addresses(*place)[0]), align=4)] * ROWS)
+
+    return _emit(_tile, (matrix, types.intp, types.intp), body)
+
+
+@intrinsic
+def store_sums(_: Any, matrix: Any, top: Any, column: Any, tile: Any) -> Any:
+    """matrix[top : top + ROWS, column] = tile.sum(1), with the same order of additions in every row."""
+
+    def body(emit: _Emitter, matrix: Any, top: Any, column: Any, tile: Any) -> Any:
+        builder, vectors, indices = emit.builder, emit.rows(tile), ir.VectorType(cgutils.int32_t, COLUMNS)
+        evens, odds = (indices(list(range(first, 2 * COLUMNS, 2))) for first in (0, 1))
+        for _ in range(COLUMNS.bit_length() - 1):  # each round adds neighbours, and so halves the numbers
+            pairs = zip(vectors[::2], vectors[1::2] or vectors, strict=True)
+            vectors = [
+                builder.fadd(builder.shuffle_vector(*two, evens), builder.shuffle_vector(*two, odds))
+                for two in pairs
+            ]
+        for row, address in enumerate(emit.addresses(matrix, top, column)):
+            builder.store(builder.extract_element(vectors[0], cgutils.int32_t(row)), address)
         return emit.context.get_dummy_value()
 
     return _emit(types.none, (matrix, types.intp, types.intp, tile), body)

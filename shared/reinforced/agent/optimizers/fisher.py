@@ -5,12 +5,14 @@ of log pi at its outputs. Its inverse is then that of two small matrices.
 """
 
 import math
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from reinforced.agent.kernels.accelerator import AcceleratedNetwork
 from reinforced.agent.optimizers.probe import Probe
 from reinforced.agent.policy import Policy
 
@@ -30,16 +32,16 @@ class Fisher(nn.Module):
 
     def observe(self, probe: Probe) -> None:
         """The batch's actions were drawn from the policy, so they give the true Fisher matrix."""
-        network, passes = probe.policy.network, list[tuple[Tensor, Tensor]]()
-        with ExitStack() as hooks:
-            for linear in network.linears:
-                hooks.enter_context(linear.register_forward_hook(lambda _, a, z: passes.append((a[0], z))))
-            pi = probe.policy.head.forward(network.plain(probe.observations), probe.masks)
-        log_prob = pi.log_prob(probe.batch.actions[probe.rows]).sum()
-        gradients = torch.autograd.grad(log_prob, [outputs for _, outputs in passes])
-        for block, (inputs, _), gradient in zip(self.blocks, passes, gradients, strict=True):
-            block.inputs.observe(pad(inputs.detach(), (0, 1), value=1.0))  # the bias meets a constant 1
-            block.outputs.observe(gradient)
+        policy, steps = probe.policy, (probe.observations, probe.masks, probe.of(probe.batch.actions))
+        factors = [factor for block in self.blocks for factor in (block.inputs, block.outputs)]
+        if isinstance(policy.network, AcceleratedNetwork) and all(factor.full for factor in factors):
+            moments = policy.network.moments(policy.head, steps, [len(factor.moment) for factor in factors])
+        else:
+            moments = [
+                factor.moment_of(x) for factor, x in zip(factors, _signals(policy, *steps), strict=True)
+            ]
+        for factor, moment in zip(factors, moments, strict=True):
+            factor.observe(moment)
 
     def solve(self, gradient: Tensor) -> Tensor:
         """F^-1 gradient, both laid out as the policy's parameters."""
@@ -48,6 +50,19 @@ class Fisher(nn.Module):
             part for block, layer in zip(self.blocks, layers, strict=True) for part in block.solve(layer)
         ]
         return torch.cat([*solved, log_std / _OF_LOG_STD])
+
+
+def _signals(policy: Policy, observations: Tensor, masks: Tensor, actions: Tensor) -> Iterator[Tensor]:
+    """Each layer's a and g, [steps, width]."""
+    passes = list[tuple[Tensor, Tensor]]()
+    with ExitStack() as hooks:
+        for linear in policy.network.linears:
+            hooks.enter_context(linear.register_forward_hook(lambda _, a, z: passes.append((a[0], z))))
+        pi = policy.head.forward(policy.network.plain(observations), masks)
+    gradients = torch.autograd.grad(pi.log_prob(actions).sum(), [outputs for _, outputs in passes])
+    for (inputs, _), gradient in zip(passes, gradients, strict=True):
+        yield pad(inputs.detach(), (0, 1), value=1.0)  # the bias meets a constant 1
+        yield gradient
 
 
 class _Block(nn.Module):
@@ -79,11 +94,14 @@ class _Factor(nn.Module):
         self.moment = nn.Buffer(torch.zeros((width, width) if self.full else width, device=device))
         self.weight = nn.Buffer(torch.zeros((), dtype=torch.float64))
 
-    def observe(self, x: Tensor) -> None:
+    def moment_of(self, x: Tensor) -> Tensor:
         """x: [steps, width]"""
+        return (x.T @ x if self.full else x.square().sum(0)).div_(len(x))
+
+    def observe(self, moment: Tensor) -> None:
         weight = MEMORY * float(self.weight) + 1
         self.weight.fill_(weight)
-        self.moment.lerp_((x.T @ x if self.full else x.square().sum(0)).div_(len(x)), 1 / weight)
+        self.moment.lerp_(moment, 1 / weight)
 
     def size(self) -> float:
         return float((self.moment.diagonal() if self.full else self.moment).mean())

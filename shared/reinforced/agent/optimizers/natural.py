@@ -39,7 +39,8 @@ class Natural(Optimizer):
         start, size = self.weights.clone(), math.sqrt(2 * limit)
         for _ in range(_TRIALS):
             torch.sub(start, direction, alpha=size, out=self.weights)
-            if (kl := probe.kl()) <= limit:
+            if (kl := float(probe.kl())) <= limit:
+                probe.settled = kl
                 return
             size *= max(0.1, _MARGIN * math.sqrt(limit / kl))
         self.weights.copy_(start)

@@ -1,12 +1,15 @@
 """The policy pi(a | s), as a torch module."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from reinforced.agent.numbers import on_host
 from reinforced.agent.policy.distributions import Distribution
 from reinforced.agent.policy.heads import GaussianHead, Head
-from reinforced.agent.policy.network import Network, Recorded
+from reinforced.agent.policy.network import Network
 from reinforced.agent.run.frozen import FrozenPolicy, layer_names
 
 
@@ -15,9 +18,9 @@ class Policy(nn.Module):
         super().__init__()
         self.network, self.head = network, head
 
-    def forward(self, observations: Tensor, masks: Tensor, recorded: Recorded | None = None) -> Distribution:
+    def forward(self, observations: Tensor, masks: Tensor) -> Distribution:
         """Observations [steps, ...] and masks [steps, options] -> a distribution for each step."""
-        return self.head.forward(self.network.forward(observations, recorded), masks)
+        return self.head.forward(self.network.forward(observations), masks)
 
     def freeze(self) -> FrozenPolicy:
         network, head = self.network, self.head
@@ -27,7 +30,7 @@ class Policy(nn.Module):
             tensors.update(zip(layer_names(index), pair, strict=True))
         if isinstance(head, GaussianHead):
             tensors["std"] = head.log_std.detach().exp()
-        arrays = {name: tensor.data.cpu().numpy().copy() for name, tensor in tensors.items()}
+        arrays = dict[str, Any](zip(tensors, on_host(*tensors.values()), strict=True))
         arrays["observation_bound"] = np.array([normalizer.bound], np.float32)
         return FrozenPolicy(arrays, network.relu, head.layout)
 

@@ -7,8 +7,6 @@ from typing import Protocol, Self
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-Rows = slice | Tensor
-
 
 class Distribution(Protocol):
     def log_prob(self, actions: Tensor) -> Tensor:
@@ -19,9 +17,6 @@ class Distribution(Protocol):
 
     def kl(self, other: Self) -> Tensor:
         """KL(self || other): [steps]"""
-
-    def at(self, rows: Rows) -> Self:
-        """Some steps' distributions as they are now, outside autograd."""
 
 
 @dataclass(slots=True)
@@ -40,9 +35,6 @@ class Gaussian:
         z, narrowing = (self.means - other.means) * (-other.log_std).exp(), 2 * (self.log_std - other.log_std)
         return 0.5 * (_sum_parts(z * z) + (narrowing.expm1() - narrowing).sum())
 
-    def at(self, rows: Rows) -> "Gaussian":
-        return Gaussian(self.means.detach()[rows], self.log_std.detach().clone())
-
 
 @dataclass(slots=True)
 class Bernoulli:
@@ -60,9 +52,6 @@ class Bernoulli:
         ours, theirs = self.logits, other.logits
         return _sum_parts((logsigmoid(ours) - logsigmoid(theirs)).addcmul((-ours).sigmoid(), theirs - ours))
 
-    def at(self, rows: Rows) -> "Bernoulli":
-        return Bernoulli(self.logits.detach()[rows])
-
 
 @dataclass(slots=True)
 class Categorical:
@@ -76,9 +65,6 @@ class Categorical:
 
     def kl(self, other: "Categorical") -> Tensor:
         return (self.log_probs.exp() * (self.log_probs - other.log_probs)).sum((0, 1))
-
-    def at(self, rows: Rows) -> "Categorical":
-        return Categorical(self.log_probs.detach()[..., rows])
 
 
 def _sum_parts(values: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ class GaussianHead(Head):
         self.log_std = nn.Parameter(torch.full((len(layout.centre),), math.log(std)))
 
     def forward(self, outputs: Tensor, masks: Tensor) -> Gaussian:
-        return Gaussian(outputs, self.log_std)
+        return Gaussian(outputs, self.log_std.clone())  # which a step then leaves as it was
 
 
 class BernoulliHead(Head):

@@ -3,24 +3,28 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
-from torch.nn.utils import parameters_to_vector
 from torch.utils.checkpoint import checkpoint
 
 from reinforced.agent.kernels.actor import Actor
+from reinforced.agent.kernels.team import Team
 from reinforced.agent.policy.normalizer import Normalizer
 from reinforced.agent.run.heartbeat import WORK_PER_HEARTBEAT, Heartbeat
 
+if TYPE_CHECKING:
+    from reinforced.agent.optimizers.first_order import FirstOrder
+
 
 class Recorded(NamedTuple):
-    """The outputs that a rollout computed, and who computed them. An accelerator may reuse them."""
+    """What a rollout computed, and who computed it. An accelerator may reuse it."""
 
     outputs: Tensor
+    hidden: Tensor
     actor: Actor
 
 
@@ -31,10 +35,16 @@ class _Linear(nn.Linear):
 
 class Network(nn.Module):
     def __init__(
-        self, sizes: Sequence[int], relu: bool, normalizer: Normalizer, heartbeat: Heartbeat = lambda: None
+        self,
+        sizes: Sequence[int],
+        relu: bool,
+        normalizer: Normalizer,
+        heartbeat: Heartbeat = lambda: None,
+        team: Team | None = None,
     ) -> None:
         super().__init__()
         self.sizes, self.relu, self.normalizer, self.heartbeat = list(sizes), relu, normalizer, heartbeat
+        self.team = team or Team()
         linears = [_Linear(*pair, device=normalizer.shift.device) for pair in pairwise(sizes)]
         self.linears = nn.ModuleList(linears)
         self.weights_and_biases: list[tuple[Tensor, Tensor]] = [(each.weight, each.bias) for each in linears]
@@ -60,21 +70,28 @@ class Network(nn.Module):
             x = linear(x if index == 0 else x.relu() if self.relu else x.tanh())
         return x
 
-    def forward(self, observations: Tensor, recorded: Recorded | None = None) -> Tensor:
+    def forward(self, observations: Tensor) -> Tensor:
         """`plain`, with a vast batch's activations recomputed a slice at a time, and not kept."""
         slices = [observations[rows] for rows in self.slices(len(observations))]
         if len(slices) <= 1:
             return self.plain(observations)
         return torch.cat([checkpoint(self.plain, each, use_reentrant=False) for each in slices])
 
-    def regress(self, observations: Tensor, targets: Tensor) -> Tensor:
-        """For a single output: the gradient of its mean squared error, as one vector."""
-        loss = mse_loss(self.forward(observations)[:, 0], targets)
-        return parameters_to_vector(torch.autograd.grad(loss, list(self.parameters())))
+    def worth_keeping(self, steps: int) -> int:
+        """How many hidden units of each step a rollout should record."""
+        return 0
 
-    def slices(self, rows: int) -> Iterator[slice]:
+    def fit(
+        self, minibatches: list[tuple[Tensor, Tensor]], steps: int, optimizer: "FirstOrder", decay: float
+    ) -> None:
+        """For a single output: that many steps down its mean squared error, on each minibatch in turn."""
+        for step in range(steps):
+            observations, targets = minibatches[step % len(minibatches)]
+            optimizer.step(optimizer.gradient(mse_loss(self.forward(observations)[:, 0], targets)), decay)
+
+    def slices(self, rows: int, cost: int = 1) -> Iterator[slice]:
         """A batch in parts with a heartbeat before each, so that even a vast one can be cancelled."""
-        size = WORK_PER_HEARTBEAT // self.size
+        size = WORK_PER_HEARTBEAT // (cost * self.size) or 1
         for start in range(0, rows, size):
             self.heartbeat()
             yield slice(start, start + size)

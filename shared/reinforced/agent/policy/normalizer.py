@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from reinforced.agent.numbers import number
+
 BOUND = 10.0  # standard deviations
 _LEAST_STD = 1e-30  # its inverse fits in a float32
 _NUMBERS_AT_A_TIME = 2**18  # their float64 copies would dwarf a large batch
@@ -49,9 +51,9 @@ class Normalizer(nn.Module):
         mean = columns.mean(1)
         variance = (columns - mean[:, None]).square_().mean(1)
         self.count += len(observations)
-        share, gap = len(observations) / self.count.item(), mean - self.mean
-        self.mean.add_(gap, alpha=share)
-        self.variance.lerp_(variance, share).addcmul_(gap, gap, value=share * (1 - share))
+        share, gap = len(observations) / number(self.count), mean - self.mean
+        self.mean.add_(gap * share)
+        self.variance.lerp_(variance, share).addcmul_(gap, gap * (share * (1 - share)))
         self.shift.copy_(self.mean)
         # No floor in any unit. What has never varied is left out, since nothing was learned about it.
         self.scale.copy_(self.variance.rsqrt().masked_fill_(self.variance < _LEAST_STD**2, 0))

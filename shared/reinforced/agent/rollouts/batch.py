@@ -20,17 +20,17 @@ class Batch:
 
     def __init__(self, steps: Steps, actor: Actor, device: str) -> None:
         self.source, self.device = steps, device
-        count, (lanes, self.horizon) = _on_host(steps.count), steps.ends.shape
+        count, (lanes, self.horizon) = steps.count, steps.ends.shape
         lane_stops = count.cumsum()
         self.size, self._rows = int(lane_stops[-1]), None
-        ends = _on_host(steps.ends).ravel()
+        ends = steps.ends.ravel()
         if self.size < lanes * self.horizon and lanes > 1:  # lanes that met their quota leave gaps
             gaps = np.arange(0, len(ends), self.horizon) - (lane_stops - count)
             self._rows = gaps.repeat(count) + np.arange(self.size)
 
         self.observations, self.masks = self._flat(steps.observations), self._flat(steps.masks)
         self.actions, self.rewards = self._flat(steps.actions), self._flat(steps.rewards)
-        self.recorded = Recorded(self._flat(steps.outputs), actor)
+        self.recorded = Recorded(self._flat(steps.outputs), self._flat(steps.hidden), actor)
 
         is_last = (ends[: self.size] if self._rows is None else ends.take(self._rows)) != RUNNING
         is_last[lane_stops - 1] = True
@@ -38,20 +38,28 @@ class Batch:
         self.stops: Array = lasts + 1  # one past its last step
         self.slots = lasts if self._rows is None else self._rows[lasts]  # that step's lane * horizon + time
         self.terminated, self.finished = ends[self.slots] == TERMINATED, ends[self.slots] != RUNNING
+        # The episode's reward and age at that step. A GPU's are fetched with the update's other numbers.
+        self.endings = self.take(steps.totals, self.slots), self.take(steps.ages, self.slots)
 
     def __len__(self) -> int:
         return self.size
 
     def tensor(self, array: Buffer) -> Tensor:
         tensor = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
-        return tensor if self.device == "cpu" else tensor.to(self.device)
+        return tensor if self.device == "cpu" else tensor.to(self.device, non_blocking=True)
 
     def _flat(self, buffer: Buffer) -> Tensor:
-        return self.tensor(_merged(buffer)[: self.size] if self._rows is None else _take(buffer, self._rows))
+        return self.tensor(
+            _merged(buffer)[: self.size] if self._rows is None else self.take(buffer, self._rows)
+        )
 
-    def at_ends(self, buffer: Buffer) -> Array:
-        """What a buffer of `source` holds at each piece's last step."""
-        return _on_host(_take(buffer, self.slots))
+    def take(self, buffer: Buffer, slots: Array) -> Buffer:
+        """What a buffer of `source` holds at these lane * horizon + time."""
+        return (
+            _merged(buffer).take(slots, 0)
+            if isinstance(buffer, np.ndarray)
+            else _merged(buffer)[self.tensor(slots)]
+        )
 
     @property
     def ages(self) -> Tensor:
@@ -75,11 +83,3 @@ def _merged(buffer: Buffer) -> Buffer:
     """[lane, time, ...] -> [slot, ...]"""
     lanes, horizon, *rest = buffer.shape
     return buffer.reshape(lanes * horizon, *rest)
-
-
-def _take(buffer: Buffer, slots: Array) -> Buffer:
-    return _merged(buffer).take(slots, 0) if isinstance(buffer, np.ndarray) else _merged(buffer)[slots]
-
-
-def _on_host(buffer: Buffer) -> Array:
-    return buffer.numpy(force=True) if isinstance(buffer, Tensor) else np.asarray(buffer)

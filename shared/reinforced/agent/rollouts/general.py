@@ -5,6 +5,7 @@ seed follows from its lane and number, and `restore` plays those commands again.
 """
 
 from array import array
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -24,7 +25,7 @@ from reinforced.agent.rollouts.steps import (
 )
 from reinforced.agent.run.heartbeat import Heartbeat
 from reinforced.environments.instance import Instance
-from reinforced.environments.metrics import Metrics, numbers_in
+from reinforced.environments.metrics import Columns, Notes, numbers_in
 from reinforced.environments.task import Task
 
 _MOST_SKIPPED_EPISODES = 100_000  # in a lane, so that a resume takes seconds
@@ -70,7 +71,7 @@ class GeneralRunner:
         )
         self.decode = task.spaces.decoder()
         self.commands = [array("d") for _ in keys]
-        self.metrics: dict[int, Metrics] = {}
+        self.notes = Notes()
         self.instances: list[Instance] = []
         with ExitStack() as stack:
             for lane in range(len(keys)):
@@ -81,7 +82,7 @@ class GeneralRunner:
 
     def run(self, actor: Actor, quota: Array, greedy: bool) -> Steps:
         steps, seen = self.steps, self.lanes.observation
-        steps.count[:], steps.quota[:], self.metrics = 0, quota, {}
+        steps.count[:], steps.quota[:], self.notes = 0, quota, Notes()
         playing, rewards, ends = np.zeros_like(quota), np.zeros(len(quota)), np.zeros(len(quota), np.int8)
         for t in range(steps.ends.shape[1]):
             self._ensure_finite(slice(None))
@@ -95,10 +96,13 @@ class GeneralRunner:
                 steps.successors[playing[:count], t] = seen[playing[:count]]
             for lane in ended:
                 if self.task.recipe.records_metrics and (found := numbers_in(self.instances[lane].info)):
-                    self.metrics[lane * steps.ends.shape[1] + t] = found
+                    self.notes[lane * steps.ends.shape[1] + t] = found
                 self._restart(lane)
         ensure_finite(self.task.id, self.lanes, steps)
         return steps
+
+    def metrics(self, slots: Array, known: Sequence[str], ranking: str | None) -> tuple[Columns, bool]:
+        return self.notes.columns(slots, known, ranking)
 
     def _ensure_finite(self, lanes: slice | Array) -> None:
         if not np.isfinite(self.lanes.observation[lanes]).all():

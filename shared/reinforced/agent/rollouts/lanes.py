@@ -18,10 +18,10 @@ class Lanes(NamedTuple):
 
     key: Array
     episode: Array  # episodes begun
-    stream: Array
+    stream: Array  # two: the policy's, and a compiled environment's
     age: Array  # steps of this episode
     total: Array  # its reward so far
-    state: Array  # a compiled environment's own
+    state: Array  # a compiled environment's, in words of 8 bytes
     observation: Array
     mask: Array  # no columns unless actions are masked
     command: Array  # the latest action, as the environment gets it
@@ -32,10 +32,10 @@ class Lanes(NamedTuple):
         return cls(
             key=keys.copy(),
             episode=np.zeros(count, np.int64),
-            stream=np.zeros((count, 1), np.int64),
+            stream=np.zeros((count, 2), np.int64),
             age=np.zeros(count, np.int64),
             total=np.zeros(count),
-            state=np.zeros((count, 4)),
+            state=np.zeros((count, 0)),
             observation=spaces.blank_observations(count),
             mask=np.ones((count, layout.choices.sum() * masked), np.bool_),
             command=np.zeros((count, layout.action_size)),

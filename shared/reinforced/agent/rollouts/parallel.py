@@ -3,6 +3,7 @@
 They meet once per rollout, not once per step, and the result is that of one process playing all lanes.
 """
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from itertools import pairwise
 from typing import Any
@@ -15,15 +16,15 @@ from reinforced.agent.rollouts.general import GeneralRunner
 from reinforced.agent.rollouts.lanes import Lanes
 from reinforced.agent.rollouts.steps import Steps
 from reinforced.agent.run.heartbeat import Heartbeat
-from reinforced.environments.metrics import Metrics
+from reinforced.environments.metrics import Columns, Notes
 from reinforced.environments.remote import Remote
 from reinforced.environments.task import Task
 from reinforced.forks import ForkServer
 
 
 class Share(GeneralRunner):
-    def play(self, actor: Actor, quota: Array, greedy: bool) -> tuple[Steps, dict[int, Metrics]]:
-        return self.run(actor, quota, greedy).trimmed(), self.metrics
+    def play(self, actor: Actor, quota: Array, greedy: bool) -> tuple[Steps, Notes]:
+        return self.run(actor, quota, greedy).trimmed(), self.notes
 
 
 class ParallelRunner:
@@ -35,7 +36,7 @@ class ParallelRunner:
         edges = [len(keys) * index // processes for index in range(processes + 1)]
         self.shares = [slice(*pair) for pair in pairwise(edges)]
         self.steps = Steps.create(Lanes.create(keys, task.spaces, task.masked), task.spaces.layout(), horizon)
-        self.metrics: dict[int, Metrics] = {}
+        self.notes = Notes()
         here = int(task.habits.shares_process)
         with ExitStack() as stack:
             self.helpers = [
@@ -60,12 +61,15 @@ class ParallelRunner:
 
     def run(self, actor: Actor, quota: Array, greedy: bool) -> Steps:
         parts = self._everywhere("play", [(actor, quota[share], greedy) for share in self.shares])
-        self.metrics, horizon = {}, self.steps.ends.shape[1]
+        self.notes, horizon = Notes(), self.steps.ends.shape[1]
         for share, (steps, metrics) in zip(self.shares, parts, strict=True):
             for whole, array in zip(self.steps, steps, strict=True):
                 whole[(share, *map(slice, array.shape[1:]))] = array
-            self.metrics |= {share.start * horizon + slot: numbers for slot, numbers in metrics.items()}
+            self.notes |= {share.start * horizon + slot: numbers for slot, numbers in metrics.items()}
         return self.steps
+
+    def metrics(self, slots: Array, known: Sequence[str], ranking: str | None) -> tuple[Columns, bool]:
+        return self.notes.columns(slots, known, ranking)
 
     def state(self) -> dict[str, Array]:
         parts = self._everywhere("state", [()] * len(self.shares))

@@ -8,14 +8,20 @@ from reinforced.agent.kernels.actor import Actor
 from reinforced.agent.kernels.jit import Array, portable
 from reinforced.agent.kernels.rng import normal, uniform
 from reinforced.agent.rollouts.lanes import Lanes
-from reinforced.agent.rollouts.steps import Steps
+from reinforced.agent.rollouts.steps import BAD_OUTPUT, Steps
 
 
 @portable
 def act(actor: Actor, outputs: Array, greedy: bool, lanes: Lanes, steps: Steps, lane: int) -> bool:
     """Draw the lane's command, and record it. False if the lane is now faulty."""
-    layout, t, stream, mask = actor.layout, steps.count[lane], lanes.stream[lane], lanes.mask[lane]
+    layout, t, stream, mask = actor.layout, np.uintp(steps.count[lane]), lanes.stream[lane], lanes.mask[lane]
     finite = True
+    if len(layout.choices) == 1 and steps.outputs.shape[2] == 1 and len(mask) == 0 and layout.choices[0] == 2:
+        # Setting up the loops below takes longer than so simple a choice.
+        steps.outputs[lane, t, 0] = outputs[0]
+        steps.actions[lane, t, 0] = lanes.command[lane, 0] = _flip(outputs[0], mask, greedy, stream)
+        if math.isfinite(outputs[0]):
+            return True
     for i in range(steps.outputs.shape[2]):
         steps.outputs[lane, t, i] = outputs[i]
         finite &= math.isfinite(outputs[i])
@@ -40,7 +46,8 @@ def act(actor: Actor, outputs: Array, greedy: bool, lanes: Lanes, steps: Steps, 
         steps.actions[lane, t, i] = lanes.command[lane, i] = choice
         logit, option = logit + (1 if count == 2 else count), option + count
 
-    steps.faulty[lane] = not finite
+    if not finite:
+        steps.faulty[lane] = BAD_OUTPUT
     return finite
 
 

@@ -7,11 +7,15 @@ import numpy as np
 
 from reinforced.agent.errors import Diverged, EnvError
 from reinforced.agent.kernels.jit import Array, portable
+from reinforced.agent.kernels.mlp import aligned_zeros
 from reinforced.agent.rollouts.lanes import Lanes
 from reinforced.environments.spaces import ActionLayout
 
 # How a step ended. One that both terminates and times out has terminated.
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
+
+# Why a lane has stopped.
+BAD_OUTPUT, BAD_STEP = 1, 2
 
 Buffer = Any  # a NumPy array, or on a GPU a tensor
 
@@ -20,7 +24,7 @@ class Steps(NamedTuple):
     # [lane]
     count: Buffer
     quota: Buffer  # episodes that the lane may still finish
-    faulty: Buffer  # whether the lane stopped at a number that is not finite
+    faulty: Buffer  # 0, or why it has stopped
     # [lane, time, ...], valid up to `count`
     observations: Buffer
     masks: Buffer
@@ -31,9 +35,13 @@ class Steps(NamedTuple):
     totals: Buffer
     ends: Buffer
     successors: Buffer  # the next observation; written only where the episode or the rollout was cut short
+    metrics: Buffer  # a compiled environment's; written only where an episode ended
+    hidden: Buffer  # the network's hidden units, where keeping them pays
 
     @classmethod
-    def create(cls, lanes: Lanes, layout: ActionLayout, horizon: int) -> "Steps":
+    def create(
+        cls, lanes: Lanes, layout: ActionLayout, horizon: int, metrics: int = 0, hidden: int = 0
+    ) -> "Steps":
         (count, *seen), seen_as = lanes.observation.shape, lanes.observation.dtype
 
         def per_step(dtype: Any, *shape: int) -> Array:
@@ -42,7 +50,7 @@ class Steps(NamedTuple):
         return cls(
             count=np.zeros(count, np.int64),
             quota=np.zeros(count, np.int64),
-            faulty=np.zeros(count, np.bool_),
+            faulty=np.zeros(count, np.int64),
             observations=per_step(seen_as, *seen),
             masks=per_step(np.bool_, lanes.mask.shape[1]),
             outputs=per_step(np.float32, layout.output_size),
@@ -52,6 +60,8 @@ class Steps(NamedTuple):
             totals=per_step(np.float64),
             ends=per_step(np.int8),
             successors=per_step(seen_as, *seen),
+            metrics=per_step(np.float64, metrics),
+            hidden=aligned_zeros(count, horizon, hidden),
         )
 
     def trimmed(self) -> "Steps":
@@ -68,8 +78,8 @@ def is_playing(steps: Steps, lane: int) -> bool:
 @portable
 def record(reward: float, end: int, lanes: Lanes, steps: Steps, lane: int) -> bool:
     """Complete the step that `sampling.act` began. True if the runner must now write its successor."""
-    t = steps.count[lane]
-    steps.count[lane] = t + 1
+    t = np.uintp(steps.count[lane])  # spares each use a test for a negative index
+    steps.count[lane] += 1
     steps.ages[lane, t] = age = lanes.age[lane]
     lanes.age[lane] = age + 1
     steps.totals[lane, t] = lanes.total[lane] = lanes.total[lane] + reward
@@ -77,7 +87,7 @@ def record(reward: float, end: int, lanes: Lanes, steps: Steps, lane: int) -> bo
     steps.ends[lane, t] = end
     if end != RUNNING:
         steps.quota[lane] -= 1
-    return bool(end == TRUNCATED or (end == RUNNING and t + 1 == steps.ends.shape[1]))
+    return bool(end == TRUNCATED or (end == RUNNING and steps.count[lane] == steps.ends.shape[1]))
 
 
 def ensure_finite(env_id: str, lanes: Lanes, steps: Steps) -> None:

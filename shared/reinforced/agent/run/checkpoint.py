@@ -12,7 +12,7 @@ from torch import nn
 from reinforced.agent.run import format_1
 from reinforced.agent.run.frozen import Arrays
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,15 @@ class Checkpoint:
         for key, array in arrays.items():
             part, name = key.split("/")
             parts.setdefault(part, {})[name] = array.copy()
-        return cls(*format_1.upgraded(parts, notes)) if version == 1 else cls(parts, notes)
+        if version == 1:
+            parts, notes = format_1.upgraded(parts, notes)
+        return cls(parts | {"runner": _runner_of_format_2(parts["runner"])} if version <= 2 else parts, notes)
+
+
+def _runner_of_format_2(old: Arrays) -> Arrays:
+    """A lane had one random stream, and a state of four numbers even if its environment was not compiled."""
+    state = old["state"][:, :0] if "commands" in old else old["state"]
+    return old | {"stream": np.hstack([old["stream"], ~old["stream"]]), "state": state}
 
 
 def save(module: nn.Module) -> Arrays:

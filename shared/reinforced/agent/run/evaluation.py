@@ -57,16 +57,21 @@ class Examiner:
 
     def _score(self, actor: Actor, greedy: bool, episodes: int) -> Score:
         runner, quota = self._at_the_start(), share_out(episodes, len(self.keys))
-        returns, metrics, cuts = [], [], 0
+        returns, metrics, cuts = [], dict[str, list[Array]](), 0
         while quota.any() and not gives_up(cuts, self.task.cap):
             steps = runner.run(actor, quota, greedy)
             ended = (steps.ends != RUNNING) & (np.arange(_HORIZON) < steps.count[:, None])
             cut = ended & (steps.ends == TRUNCATED) & (steps.ages + 1 >= self.task.cut_at)
             returns.append(steps.totals[ended])
-            metrics += [runner.metrics[slot] for slot in sorted(runner.metrics)]
+            for name, column in runner.metrics(np.flatnonzero(ended), [*metrics], self.settings.metric)[
+                0
+            ].items():
+                metrics.setdefault(name, []).append(column)
             cuts += int(cut.sum())
             quota = steps.quota.copy()
-        return scored(np.concatenate(returns), cuts, metrics, self.settings.metric)
+        return scored(
+            np.concatenate(returns), cuts, {name: np.concatenate(parts) for name, parts in metrics.items()}
+        )
 
     def _at_the_start(self) -> Runner:
         if self.task.habits.remembers:

@@ -8,7 +8,8 @@ import numpy as np
 from reinforced.agent.kernels.jit import Array
 from reinforced.agent.learner import Diagnostics
 from reinforced.agent.rollouts.batch import Batch
-from reinforced.environments.metrics import Metrics, recorded
+from reinforced.agent.rollouts.choice import Runner
+from reinforced.environments.metrics import Columns
 from reinforced.outcome import (
     EPISODE_FIELDS,
     METRIC_PREFIX,
@@ -54,13 +55,11 @@ class Scoreboard:
     restarted_episodes: int = 0
     longest_episode: int = 0
 
-    def record(self, batch: Batch, entropy: float, metrics: dict[int, Metrics], ranking: str | None) -> Array:
+    def record(self, batch: Batch, entropy: float, runner: Runner, ranking: str | None) -> Array:
         """Count one update, and list its episodes in the order in which they finished."""
         episodes, slots = _finished_episodes(batch, self.steps)
-        if len(episodes) and (metrics or self.metric_names):
-            episodes = self._with_metrics(
-                episodes, [metrics.get(slot, {}) for slot in slots.tolist()], ranking
-            )
+        if len(episodes):
+            episodes = self._with_metrics(episodes, *runner.metrics(slots, self.metric_names, ranking))
         self.steps += len(batch)
         self.episodes += len(episodes)
         self.updates += 1
@@ -83,12 +82,14 @@ class Scoreboard:
             self.peak_mean = self.mean_return
         return episodes
 
-    def _with_metrics(self, episodes: Array, metrics: list[Metrics], ranking: str | None) -> Array:
-        self.metric_names, dropped = recorded(self.metric_names, metrics, ranking)
+    def _with_metrics(self, episodes: Array, columns: Columns, dropped: bool) -> Array:
+        if not columns:
+            return episodes
+        self.metric_names = list(columns)
         self.dropped_metrics |= dropped
         episodes, tally = widened(episodes, self.metric_names), {}
-        for name in self.metric_names:
-            episodes[METRIC_PREFIX + name] = column = np.array([each.get(name, math.nan) for each in metrics])
+        for name, column in columns.items():
+            episodes[METRIC_PREFIX + name] = column
             known = column[~np.isnan(column)]
             tally[name] = [float(known.sum()), len(known)]
         self.tallies.append(tally)
@@ -96,7 +97,7 @@ class Scoreboard:
 
     def _every_lane_has_finished(self, batch: Batch) -> bool:
         """A lane has not if its first episode, cut once more, is as old as the run."""
-        oldest = batch.at_ends(batch.source.ages)[~batch.finished] + 1
+        oldest = batch.endings[1][~batch.finished] + 1
         return not bool((oldest * len(batch.source.count) == self.steps).any())
 
     @property
@@ -174,8 +175,8 @@ def widened(episodes: Array, metrics: list[str]) -> Array:
 
 def _finished_episodes(batch: Batch, steps_before: int) -> tuple[Array, Array]:
     """Their rows, and the slots of their last steps."""
-    source, lanes, horizon = batch.source, len(batch.source.count), batch.horizon
-    totals, ages = batch.at_ends(source.totals), batch.at_ends(source.ages)
+    lanes, horizon = len(batch.source.count), batch.horizon
+    totals, ages = batch.endings
     lane, time = np.divmod(batch.slots, horizon)
     position = time * lanes + lane + 1
     order = batch.finished.nonzero()[0]
