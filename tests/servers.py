@@ -133,14 +133,17 @@ class SeaweedFS(Server):
         ports += [f"-s3.port={self.port}", "-s3.port.iceberg=0"]
         private = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
         sizes = ["-master.volumeSizeLimitMB=256", "-volume.max=32"]
+        # It adds seven volumes at the first write, and may refuse other writes meanwhile.
+        growth = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         self.launch_with(
-            [program, "server", "-s3", f"-dir={self.folder}", *private, *ports, *sizes], self.aws
+            [program, "server", "-s3", f"-dir={self.folder}", *private, *ports, *sizes], self.aws | growth
         )
 
     def is_ready(self):
         with suppress(httpx.TransportError, BaseError):
             httpx.get(self.aws["AWS_ENDPOINT_URL"], timeout=2, trust_env=False)
-            obstore.put(self.store(f"s3://{self.BUCKET}"), "ready", os.urandom(4096))
+            for _ in range(20):
+                obstore.put(self.store(f"s3://{self.BUCKET}"), "ready", os.urandom(4096))
             return True
         return False
 
