@@ -41,7 +41,7 @@ def test_both_forms_give_the_same_numbers_from_the_same_seed(pair):
     assert "with the same numbers" in findings["compiles"].detail
 
 
-def test_check_tells_when_the_forms_differ():
+def test_forms_that_differ_are_refused():
     class Hoards(Clumsy):
         def __init__(self):
             super().__init__()
@@ -50,8 +50,9 @@ def test_check_tells_when_the_forms_differ():
         def advance(self, state, action, rng):
             return float(self.table[0] == 0.1), False  # NumPy narrows the 0.1, and numba widens the other
 
-    found = next(found for found in check(register(Hoards)) if not found.ok)
-    assert "the reward is 0.0 compiled, and 1.0 as plain Python" in found.detail
+    with pytest.raises(SpecError, match=r"the reward is 0\.0 compiled, and 1\.0 as plain Python"):
+        trainer(register(Hoards))
+    assert any(not found.ok and "0.0 compiled" in found.detail for found in check(register(Hoards)))
 
 
 def test_it_trains_with_masks_metrics_and_held_out_arguments_and_resumes_exactly():

@@ -78,20 +78,24 @@ class CompiledEnv(gymnasium.Env[Any, Any]):
 
     def _look(self) -> tuple[Any, dict[str, Any]]:
         space, info = self.observation_space, dict[str, Any]()
-        self.observe(self.state, observation := blank_observation(space))
+        self._fill(self.observe, observation := blank_observation(space))
         if self.metrics:
             measured = _record(metrics_dtype(self), np.nan)
-            self.measure(self.state, measured)
+            self._fill(self.measure, measured)
             info |= {name: measured[name] for name in self.metrics if not np.isnan(measured[name])}
         if has_mask(self):
-            self.allow(self.state, mask := np.ones(_option_count(self.action_space), np.bool_))
+            self._fill(self.allow, mask := np.ones(_option_count(self.action_space), np.bool_))
             info["action_mask"] = mask.view(np.int8)
         return observation.astype(space.dtype).reshape(space.shape or ())[()], info
+
+    def _fill(self, method: Any, blank: Any) -> None:
+        if (given := method(self.state, blank)) is not None and given is not blank:
+            raise TypeError(f"{method.__name__} should fill in its last argument, and return nothing")
 
 
 def resume(env: Any, words: Array, stream: int) -> None:
     """Put the plain form in the state that a compiled lane was in."""
-    env.state = words.copy().view(state_dtype(env)).view(np.recarray)[0]
+    env.state = _Record(words.copy().view(state_dtype(env))[0])
     env._rng.stream[0] = stream
 
 
@@ -135,4 +139,32 @@ def _option_count(space: Any) -> int:
 
 
 def _record(dtype: np.dtype[np.void], fill: float = 0) -> Any:
-    return (np.full(1, fill, dtype) if fill else np.zeros(1, dtype)).view(np.recarray)[0]
+    return _Record((np.full(1, fill, dtype) if fill else np.zeros(1, dtype))[0])
+
+
+class _Record:
+    """Fields as attributes. In NumPy's own record, one called `size` or `mean` would be hidden."""
+
+    def __init__(self, fields: np.void) -> None:
+        vars(self)["_fields"] = fields
+
+    def __getattr__(self, name: str) -> Any:
+        known = self._known(name)
+        return self._fields[known]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._fields[self._known(name)] = value
+
+    def __getitem__(self, name: str) -> Any:
+        return self._fields[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._fields[name] = value
+
+    def __repr__(self) -> str:
+        return repr({name: self[name] for name in self._fields.dtype.names})
+
+    def _known(self, name: str) -> str:
+        if "_fields" not in vars(self) or name not in self._fields.dtype.names:  # none while it is unpickled
+            raise AttributeError(f"no field is called {name!r}")
+        return name

@@ -11,6 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -46,12 +47,26 @@ def frozen(program: Program) -> Any:
         members |= {name: property(itemgetter(index)) for index, name in enumerate(program.constants)}
         _classes[program.digest] = type(name, (tuple,), members)
         _bind(_classes[program.digest], program)
-    values = (_read_only(array) if array.ndim else array[()] for array in program.constants.values())
-    return _classes[program.digest]((*values, False))
+    return _classes[program.digest]((*map(_read_only, program.constants.values()), False))
 
 
-def _read_only(array: Any) -> Any:
-    view = array.view()
+def forget_helpers(program: Program) -> None:
+    """What numba compiled earlier may have other globals frozen in, or unchecked indices."""
+    cpu_target.typing_context.refresh()
+    for helper in *program.helpers, *(program.methods[name] for name in program.static):
+        for template in cpu_target.typing_context.resolve_value_type(helper).templates:
+            template._impl_cache.clear()
+    for dispatcher in reversed(program.jitted):  # callees first
+        dispatcher.targetoptions["boundscheck"] = True
+        dispatcher.recompile()
+
+
+def _read_only(constant: Any) -> Any:
+    if isinstance(constant, tuple):
+        return getattr(constant, "_make", tuple)(map(_read_only, constant))
+    if not constant.ndim:
+        return constant[()]
+    view = constant.view()
     view.flags.writeable = False
     return view
 
@@ -76,10 +91,6 @@ def _bind(tuple_class: type, program: Program) -> None:
 def _bind_methods(kind: type, program: Program) -> None:
     for helper in program.helpers:
         portable(helper)
-    for dispatcher in program.jitted:
-        if not dispatcher.targetoptions.get("boundscheck"):
-            dispatcher.targetoptions["boundscheck"] = True
-            dispatcher.recompile()
     for name, method in program.methods.items():
         function = _ignoring_self(method) if name in program.static else method
         overload_method(kind, name, strict=False, jit_options=_OPTIONS)(_giving(function))

@@ -20,18 +20,20 @@ _COMPARED_LANES = 4
 _SECONDS = 0.25
 
 
-def compare(task: Task, runners: Runners) -> float:
-    """The compiled form's steps a second. Raises EnvError where the two differ."""
-    lanes, actor, quota = (
-        keys(0, Purpose.TRAINING, _LANES),
-        Actor.random(task.spaces),
-        np.full(_LANES, _HORIZON),
-    )
-    with closing(runners.open(task, lanes, _HORIZON)) as runner:
-        steps = runner.run(actor, quota, greedy=False)
-        for lane in range(_COMPARED_LANES):
+def compare(task: Task, runners: Runners, horizon: int = _HORIZON, tolerance: float = 1e-5) -> None:
+    """Raises EnvError where the two forms differ."""
+    lanes = keys(0, Purpose.TRAINING, _COMPARED_LANES)
+    with closing(runners.open(task, lanes, horizon)) as runner:
+        steps = runner.run(Actor.random(task.spaces), np.full(len(lanes), horizon), greedy=False)
+        for lane, key in enumerate(lanes):
             with closing(Instance(task)) as instance:
-                _follow(instance, steps, lane, lanes[lane])
+                _follow(instance, steps, lane, key, tolerance)
+
+
+def speed(task: Task, runners: Runners) -> float:
+    """The compiled form's steps a second."""
+    actor, quota = Actor.random(task.spaces), np.full(_LANES, _HORIZON)
+    with closing(runners.open(task, keys(0, Purpose.TRAINING, _LANES), _HORIZON)) as runner:
         began, rollouts = time.perf_counter(), 0
         while (seconds := time.perf_counter() - began) < _SECONDS:
             runner.run(actor, quota, greedy=False)
@@ -39,7 +41,7 @@ def compare(task: Task, runners: Runners) -> float:
     return rollouts * _LANES * _HORIZON / seconds
 
 
-def _follow(instance: Instance, steps: Steps, lane: int, key: int) -> None:
+def _follow(instance: Instance, steps: Steps, lane: int, key: int, tolerance: float) -> None:
     spaces, episode = instance.task.spaces, 0
     space = spaces.described()["observation_space"]
     for t, action in enumerate(spaces.decoder()(spaces.layout().commands(steps.actions[lane]))):
@@ -57,7 +59,7 @@ def _follow(instance: Instance, steps: Steps, lane: int, key: int) -> None:
             "end": (steps.ends[lane, t] == TERMINATED, terminated),
         }
         for name, (compiled, plain) in pairs.items():
-            if not np.allclose(compiled, plain, rtol=1e-5, atol=0):
+            if not np.allclose(compiled, plain, rtol=tolerance, atol=tolerance / 10):
                 raise EnvError(
                     f"the {name} is {shown(compiled)} compiled, and {shown(plain)} as plain Python "
                     f"(seed {instance.seed}, step {instance.age}); "

@@ -91,6 +91,8 @@ def _compiled(program: Program, function: Any) -> Any:
     }
     try:
         with _settings(), warnings.catch_warnings(action="ignore"):
+            if not isinstance(program.env, Twin):
+                binding.forget_helpers(program)
             return numba.cfunc(_SIGNATURE, cache=True, **arithmetic)(function)
     except Exception as error:  # numba's front end raises many kinds
         files = {each.__code__.co_filename for each in (*program.methods.values(), *program.helpers)}

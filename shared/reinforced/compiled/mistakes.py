@@ -12,7 +12,10 @@ from reinforced.agent.errors import EnvError
 _PLACE = re.compile(r'File "(.+)", line (\d+)|(?:at|from) (\S.*?) \((\d+)\)')
 _NOISE = re.compile(r"Failed in nopython|During:|File \"|raised from|Pass ")
 _ADVICE = {
-    r"setattr|for lowering|readonly array": "self holds constants, so keep what changes in State",
+    r"setattr|for lowering|setitem\(readonly|attribute 'args'": (
+        "self holds constants, so keep what changes in State"
+    ),
+    r"matmul|\bdot\b": "@ needs two arrays of the same kind of float, so use (a * b).sum()",
     r"\bRng\b": (
         "rng draws one number at a time: random, uniform, integers, normal, exponential, poisson or binomial"
     ),

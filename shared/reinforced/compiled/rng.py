@@ -48,7 +48,7 @@ class Rng(NamedTuple):
         return uniform(self.stream)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        return uniform(self.stream, low, high)
+        return uniform(self.stream, float(low), float(high))
 
     def integers(self, low: int, high: int | None = None, endpoint: bool = False) -> int:
         if high is None:
@@ -58,12 +58,12 @@ class Rng(NamedTuple):
     def normal(self, loc: float = 0.0, scale: float = 1.0) -> float:
         if scale < 0:
             raise ValueError("normal needs a scale of 0 or more")
-        return loc + scale * normal(self.stream)
+        return float(loc) + float(scale) * normal(self.stream)
 
     def exponential(self, scale: float = 1.0) -> float:
         if scale < 0:
             raise ValueError("exponential needs a scale of 0 or more")
-        return -scale * math.log(1.0 - uniform(self.stream))
+        return -float(scale) * math.log(1.0 - uniform(self.stream))
 
     def poisson(self, lam: float = 1.0) -> int:
         mean = float(lam)

@@ -16,7 +16,7 @@ from reinforced.agent.kernels.rng import Purpose, keys
 from reinforced.agent.rollouts.choice import Runner, Runners
 from reinforced.agent.rollouts.steps import RUNNING, Steps
 from reinforced.agent.survey import complete
-from reinforced.compiled.comparison import compare
+from reinforced.compiled.comparison import compare, speed
 from reinforced.environments.inspection import Unfit
 from reinforced.environments.task import Recipe, Task
 from reinforced.environments.trial import studied
@@ -66,8 +66,9 @@ def _compiles(task: Task, runners: Runners) -> list[Finding]:
     if task.has_twin or not task.compiled:
         return []
     try:
+        compare(task, runners)
         return [
-            Finding("compiles", True, f"{compare(task, runners):,.0f} steps a second, with the same numbers")
+            Finding("compiles", True, f"{speed(task, runners):,.0f} steps a second, with the same numbers")
         ]
     except EnvError as error:
         return [Finding("compiles", False, _explained(error))]

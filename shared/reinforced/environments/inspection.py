@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium
 
 from reinforced.agent.errors import BadValue, EnvError, blaming, tail
-from reinforced.compiled.engine import engine_of
+from reinforced.agent.rollouts.choice import Runners
+from reinforced.compiled.comparison import compare
 from reinforced.environments import arguments, factory
 from reinforced.environments.catalogue import EnvInfo
 from reinforced.environments.remote import Remote
@@ -39,10 +40,17 @@ def inspect(env_id: str, kwargs: dict[str, Any], forks: ForkServer) -> EnvInfo:
             with suppress(BadValue):  # what goes wrong in an episode is for the job to report, with its log
                 task = with_habits(trial)
         if task.compiled:
-            engine_of(recipe)  # so that a mistake is refused, and the job finds it in the cache
+            _try_compiled(task, forks)
     except EnvError as error:
         raise Unfit(env_id, error) from None
     return _described(task, env)
+
+
+def _try_compiled(task: Task, forks: ForkServer) -> None:
+    """So that a mistake is refused, and the job finds it in the cache. Rounding may differ, and grow."""
+    if not task.has_twin:
+        with closing(Runners(1, lambda: None, forks)) as runners, suppress(BadValue):
+            compare(task, runners, horizon=32, tolerance=1e-3)
 
 
 def _described(task: Task, env: EnvInfo) -> EnvInfo:
